@@ -1,0 +1,1 @@
+"""The forecache command, one file a subcommand."""

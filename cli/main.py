@@ -1,0 +1,39 @@
+"""The entry point. Commands import what they need when they run, so that --help is instant."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from ..config.errors import UserError
+
+COMMANDS = ("demo", "serve", "train", "predict", "evaluate", "replay", "forecast", "doctor", "purge")
+
+app = typer.Typer(
+    help="A caching reverse proxy that learns where visitors go next and has those pages ready.",
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for name in COMMANDS:
+    try:
+        app.command(name)(getattr(import_module(f".{name}", __package__), name))
+    except ModuleNotFoundError:
+        continue
+
+
+@app.callback()
+def _group() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app()
+    except UserError as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Settings: what an owner may set, and where it is read from."""

@@ -1,0 +1,131 @@
+"""Every setting and its default. forecache.example.toml explains each one."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    ByteSize,
+    ConfigDict,
+    Field,
+    IPvAnyNetwork,
+    NonNegativeInt,
+    PositiveInt,
+    SecretStr,
+    model_validator,
+)
+
+from .values import Address, Listed, ListenAddress, OriginUrl, Seconds, Timeout, TimeZone
+
+MIB = 1 << 20
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Rule(Section):
+    path: Annotated[str, Field(pattern=r"^[/*]")]
+    host: str | None = None
+    bypass: bool = False
+    ttl: Seconds | None = None
+    warm: bool = True
+
+
+class Cache(Section):
+    enabled: bool = True
+    page_ttl: Seconds = 0
+    max_size: ByteSize = ByteSize(256 * MIB)
+    max_object: ByteSize = ByteSize(8 * MIB)
+    stale_cover: Seconds = 3600
+    compress: bool = True
+    separate_phones: bool = False
+    analytics_cookies: Listed[str] = []
+    identity_headers: Listed[str] = []
+    purge_from: Listed[IPvAnyNetwork] = []
+    rules: list[Rule] = []
+
+
+class Prefetch(Section):
+    enabled: bool = True
+    budget: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 1.0
+    concurrency: PositiveInt = 2
+
+
+class Hints(Section):
+    enabled: bool = False
+
+
+class Training(Section):
+    first_after: Timeout = 15
+    interval: Timeout = 3600
+
+
+class Log(Section):
+    keep_days: PositiveInt = 30
+    max_file: ByteSize = ByteSize(256 * MIB)
+
+
+class Crawlers(Section):
+    time_zone: TimeZone = "UTC"
+    verify: bool = True
+    ranges: dict[str, Path] = {}
+    budgets: dict[Literal["search", "ai", "seo", "monitor", "other"], NonNegativeInt] = {}
+
+
+class Limits(Section):
+    head_size: ByteSize = ByteSize(64 * 1024)
+    connections: PositiveInt = 20_000
+    head_timeout: Timeout = 10
+    idle_timeout: Timeout = 75
+    stall_timeout: Timeout = 60
+    origin_connections: PositiveInt = 256
+    origin_queue: NonNegativeInt = 2048
+    connect_timeout: Timeout = 5
+    origin_timeout: Timeout = 60
+    stop_timeout: Seconds = 20
+
+
+class Tls(Section):
+    listen: ListenAddress | None = None
+    certificate: Path | None = None
+    key: Path | None = None
+    origin_ca: Path | None = None
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if bool(self.listen) != bool(self.certificate):
+            raise ValueError("tls.listen and tls.certificate go together; set both")
+        return self
+
+
+class Admin(Section):
+    listen: ListenAddress = Address("127.0.0.1", 8081)
+    token: SecretStr | None = None
+
+    @model_validator(mode="after")
+    def _guarded(self) -> Self:
+        if not self.listen.is_loopback and not self.token:
+            raise ValueError(f"{self.listen} is not loopback, so set admin.token (FORECACHE_ADMIN__TOKEN)")
+        return self
+
+
+class Fleet(Section):
+    url: Annotated[str, Field(pattern=r"^(redis|rediss|valkey|valkeys|unix)://")] | None = None
+
+
+class Settings(Section):
+    origin: OriginUrl | None = None
+    listen: ListenAddress = Address("127.0.0.1", 8080)
+    state: Path = Path("forecache-state")
+    trusted_proxies: Listed[IPvAnyNetwork] = []
+    admin: Admin = Admin()
+    tls: Tls = Tls()
+    cache: Cache = Cache()
+    prefetch: Prefetch = Prefetch()
+    hints: Hints = Hints()
+    training: Training = Training()
+    log: Log = Log()
+    crawlers: Crawlers = Crawlers()
+    limits: Limits = Limits()
+    fleet: Fleet = Fleet()

@@ -1,0 +1,34 @@
+"""Where things are in the state folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from .errors import UserError
+
+
+@dataclass(frozen=True)
+class StateFolder:
+    path: Path
+
+    @property
+    def logs(self) -> Path:
+        """Holds access-*.log. Each file is only ever appended to, and keeps its name until it expires."""
+        return self.path / "logs"
+
+    @property
+    def model(self) -> Path:
+        return self.path / "model.npz"
+
+    @property
+    def history(self) -> Path:
+        """Page views and crawler counts, imported or read from our own logs."""
+        return self.path / "history.db"
+
+    def create(self) -> None:
+        try:
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.logs.mkdir(mode=0o700, exist_ok=True)
+        except OSError as error:
+            raise UserError(
+                f"{self.path}: cannot be the state folder ({error.strerror}). Choose another with --state."
+            ) from None

@@ -1,0 +1,78 @@
+"""The kinds of value that settings are made of."""
+
+import json
+import re
+from ipaddress import ip_address
+from typing import Annotated, Any, NamedTuple, TypeVar
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic_settings import NoDecode
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    @property
+    def is_loopback(self) -> bool:
+        try:
+            return ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"
+
+
+def _address(value: Any) -> Any:
+    if isinstance(value, Address):
+        return value
+    found = re.fullmatch(r"(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]+)):(\d{1,5})", str(value))
+    if not found or int(found[3]) > 65535:
+        raise ValueError(f"{value!r} is not HOST:PORT, such as 127.0.0.1:8080 or [::]:80")
+    return Address(found[1] or found[2], int(found[3]))
+
+
+def _origin(url: str) -> str:
+    if url.startswith("unix:/"):
+        return url
+    example = "such as http://127.0.0.1:8000, https://example.org or unix:/run/site.sock"
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError as error:
+        raise ValueError(f"{url!r} is not an origin URL ({error}); give one {example}") from None
+    if not usable or re.search(r"\s", url):
+        raise ValueError(f"{url!r} is not an origin URL; give one {example}")
+    if parts.path not in ("", "/") or parts.query or parts.fragment or parts.username:
+        raise ValueError("the origin URL takes a scheme, host and port only; paths pass on unchanged")
+    return f"{parts.scheme}://{parts.netloc}"
+
+
+def _time_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f"{name!r} is not a time zone; give a name such as Europe/Berlin") from None
+    return name
+
+
+def _items(value: Any) -> Any:
+    """The environment spells a list as JSON or with commas."""
+    if not isinstance(value, str):
+        return value
+    if value.lstrip().startswith("["):
+        return json.loads(value)
+    return [item.strip() for item in value.split(",") if item.strip()]
+
+
+_Item = TypeVar("_Item")
+
+Listed = Annotated[list[_Item], NoDecode, BeforeValidator(_items)]
+ListenAddress = Annotated[Address, NoDecode, BeforeValidator(_address)]
+OriginUrl = Annotated[str, AfterValidator(_origin)]
+TimeZone = Annotated[str, AfterValidator(_time_zone)]
+Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Timeout = Annotated[float, Field(gt=0, allow_inf_nan=False)]

@@ -1,0 +1,1 @@
+"""Who crawls the site, how much, and how much tomorrow."""

@@ -1,0 +1,1 @@
+"""The Prediction Prefetching Engine of Makker and Rathy, a module a stage."""

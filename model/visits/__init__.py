@@ -1,0 +1,1 @@
+"""From log records to people's visits."""

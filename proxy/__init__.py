@@ -1,0 +1,1 @@
+"""The proxy: decisions, I/O and the admin listener."""

@@ -1,0 +1,1 @@
+"""The private listener: figures, purging and the dashboard."""

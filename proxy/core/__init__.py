@@ -1,0 +1,1 @@
+"""Every decision the proxy makes. No sockets, no event loop, no clock."""

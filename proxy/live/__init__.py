@@ -1,0 +1,1 @@
+"""I/O: visitors' connections, the origin, the log and the trainer process."""
