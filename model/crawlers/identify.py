@@ -1,0 +1,100 @@
+"""Which crawler a user agent names, by the crawler-user-agents list."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from typing import Literal, NamedTuple, get_args
+
+Kind = Literal["search", "ai", "seo", "monitor", "other"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+# Crawlers name themselves well within this; the rest of a longer agent is not read.
+LONGEST_AGENT = 512
+
+# In order of precedence: a crawler that feeds both an index and a model counts as AI.
+_KIND_OF_TAG: dict[str, Kind] = {
+    "ai-crawler": "ai",
+    "search-engine": "search",
+    "seo": "seo",
+    "monitoring": "monitor",
+}
+_BETTER_NAMES = {"yandex.com/bots": "YandexBot", "Ahrefs": "AhrefsBot", "rushBot": "SemrushBot"}
+
+# Whatever in a pattern is not plain text: a group, a class, an optional character, an anchor.
+_NOT_TEXT = re.compile(r"(?<!\\)(?:\(.*?\)|\[.*?\]|\\[a-zA-Z]|[.^$+])[?*]?|\\?.(?<!\\)[?*]")
+_ROBOT_WORD = re.compile(r"(?:bot|crawler|spider)\b")
+_LAST_WORD = re.compile(r"[A-Za-z0-9_-]{1,32}$")
+
+
+class Crawler(NamedTuple):
+    name: str
+    kind: Kind
+
+
+class _Entry(NamedTuple):
+    text: str  # every match of the pattern holds this
+    pattern: str
+    crawler: Crawler
+
+
+def crawler_of(agent: str) -> Crawler | None:
+    """The crawler that this user agent claims to be, or None for anyone else."""
+    return _identify(agent[:LONGEST_AGENT])
+
+
+def listed_names() -> set[str]:
+    return {entry.crawler.name for entries in _index().values() for entry in entries}
+
+
+@lru_cache(maxsize=8192)
+def _identify(agent: str) -> Crawler | None:
+    index = _index()
+    matches: list[tuple[int, int, Crawler]] = []
+    for letters in index.keys() & zip(agent, agent[1:], agent[2:], strict=False):
+        for text, pattern, crawler in index[letters]:
+            if text in agent and (found := re.search(pattern, agent)):
+                matches.append((found.start(), -found.end(), crawler))
+    # The first name wins, as in "Feedly/1.0 (like FeedFetcher-Google)", and then the longest.
+    return min(matches)[2] if matches else _unlisted(agent)
+
+
+def _unlisted(agent: str) -> Crawler | None:
+    """A robot too new for the list usually says what it is. Cubot makes phones."""
+    lowered = agent.lower()
+    if "bot" not in lowered and "crawler" not in lowered and "spider" not in lowered:
+        return None
+    found = _ROBOT_WORD.search(lowered)
+    if not found or "cubot" in lowered:
+        return None
+    word = _LAST_WORD.search(agent[: found.end()])
+    return Crawler(word[0] if word else found[0], "other")
+
+
+@cache
+def _index() -> dict[tuple[str, ...], list[_Entry]]:
+    """The list's patterns by three letters that each needs, so that an agent is tried against few."""
+    from crawleruseragents import CRAWLER_USER_AGENTS_DATA
+
+    index: dict[tuple[str, ...], list[_Entry]] = defaultdict(list)
+    for listed in CRAWLER_USER_AGENTS_DATA:
+        tags = listed.get("tags", ())
+        kind = next((_KIND_OF_TAG[tag] for tag in _KIND_OF_TAG if tag in tags), "other")
+        for text in _needed_texts(listed["pattern"]):
+            crawler = Crawler(_name(listed["pattern"], text, listed["instances"]), kind)
+            index[tuple(text[:3])].append(_Entry(text, listed["pattern"], crawler))
+    return dict(index)
+
+
+def _needed_texts(pattern: str) -> Iterator[str]:
+    """The longest run of plain text in each of the pattern's alternatives."""
+    for alternative in _NOT_TEXT.sub("\n", pattern).split("|"):
+        yield max(alternative.replace("\\", "").split("\n"), key=len)
+
+
+def _name(pattern: str, text: str, examples: list[str]) -> str:
+    if text not in _BETTER_NAMES and "[" in pattern and "*" not in pattern:
+        # Letters such as [cC] are spelt as in the newest example.
+        found = next(filter(None, (re.search(pattern, agent) for agent in reversed(examples))), None)
+        text = found[0] if found else text
+    return _BETTER_NAMES.get(text) or text.partition(" (")[0].strip(" /;:()-")
