@@ -1,0 +1,186 @@
+"""Adds crawlers' requests to the counts by hour and day, which outlive the logs."""
+
+import math
+import sqlite3
+import time
+from collections import defaultdict
+from collections.abc import Mapping
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from ...config.settings import Settings
+from ...config.state import StateFolder
+from ..logs.record import Record
+from ..visits.kinds import is_page
+from .identify import Crawler, crawler_of
+from .robots import Robots
+from .standing import Claims, Standing, kind_of, stored_verdicts
+from .tables import DAY, create_tables, keep_newest, reading, writing
+
+KEPT_DAYS = 5 * 366
+KEPT_DAYS_BY_NAME = 400
+MOST_NAMES_A_DAY = 200
+REST = "(the rest)"
+
+_MOST_UNLISTED = 1000
+_MOST_RUNS = 20_000
+_VERDICT_HOLDS = 30 * DAY
+_QUARTER = 900  # every time zone's hours start on a quarter of an hour
+_FROM_STORE = ("hit", "stale", "shared")
+
+_COLUMNS = "pages requests timed origin_seconds bytes proxied hits robots_reads judged disallowed".split()  # noqa: SIM905
+_PAGES, _REQUESTS, _TIMED, _SECONDS, _BYTES, _PROXIED, _HITS, _READS, _JUDGED, _DISALLOWED = range(10)
+_BY_HOUR = _COLUMNS[:4]
+
+_Sums = list[float]
+
+
+def mark_up(state: StateFolder, started: float, now: float) -> None:
+    """The server calls this every minute or so, and as it stops, once its log is written up to `now`.
+
+    It is how a day without crawlers is told from a day without the proxy."""
+    with writing(state) as db:
+        db.execute(
+            "INSERT INTO crawler_uptime VALUES (?1, ?2, ?1) ON CONFLICT DO UPDATE SET last = max(last, ?2)",
+            (started, now),
+        )
+        keep_newest(db, "crawler_uptime", "last", _MOST_RUNS)
+
+
+class Tally:
+    """Counts in memory until `flush`. Make one for each pass over the logs: it reads the DNS verdicts,
+    robots.txt and uptime that the server has left in `settings.state` once, when it is made."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._zone = ZoneInfo(settings.crawlers.time_zone)
+        self._claims = Claims(settings.crawlers)
+        with reading(StateFolder(settings.state)) as db:
+            self._verdicts = stored_verdicts(db)
+            self._robots = Robots(db)
+            self._uptime = db.execute(
+                "SELECT last, first FROM crawler_uptime WHERE counted < last"
+            ).fetchall()
+        self._hour_of = lru_cache(maxsize=4096)(self._hour_of_quarter)
+        self._latest = time.time() + DAY
+        self._sums: dict[tuple[int, Crawler, Standing], _Sums] = {}
+        self._unlisted: set[str] = set()
+        self._quarters: set[float] = set()
+        self._counted: list[tuple[float, float]] = []
+
+    def add(self, record: Record) -> None:
+        """Count one request, once. A person's is ignored, and so is one dated in the future."""
+        crawler = crawler_of(record.agent)
+        if crawler is None or not 0 <= record.time < self._latest:
+            return
+        quarter = record.time // _QUARTER
+        self._quarters.add(quarter)
+        verdict = self._verdicts.get(record.client)
+        owner = verdict.operator if verdict and abs(record.time - verdict.checked) < _VERDICT_HOLDS else None
+        key = self._hour_of(quarter), crawler, self._claims.standing(crawler.name, record.client, owner)
+        sums = self._sums.get(key) or self._new_sums(*key)
+
+        sums[_REQUESTS] += 1
+        sums[_BYTES] += record.size
+        if is_page(record):
+            sums[_PAGES] += 1
+        if record.outcome:
+            sums[_PROXIED] += 1
+        if record.outcome in _FROM_STORE:
+            sums[_HITS] += 1
+            sums[_TIMED] += 1
+        elif record.outcome or record.origin_time is not None:
+            sums[_SECONDS] += record.origin_time or 0
+            sums[_TIMED] += 1
+
+        if record.target.partition("?")[0] == "/robots.txt":
+            sums[_READS] += 1
+        elif record.host:
+            allowed = self._robots.allows(crawler.name, record.host, record.target, record.time)
+            sums[_JUDGED] += allowed is not None
+            sums[_DISALLOWED] += allowed is False
+
+    def cover(self, first: float, last: float | None = None) -> None:
+        """Say that a log has a line, anyone's, at `first`; or that it runs unbroken from there to `last`.
+
+        Prefer a call for each line, or one line in each quarter of an hour: a hole in a log then stays a
+        hole. Saying it twice does no harm. Which days count as whole is decided when they are read.
+        Leave out a log that has no user agents, since it cannot show that no crawler came."""
+        if last is None:
+            self._quarters.add(first // _QUARTER)
+        else:
+            end = min(last, self._latest)
+            start = max(first, end - KEPT_DAYS * DAY)
+            self._quarters.update(range(int(start // _QUARTER), int(end // _QUARTER) + 1))
+
+    def cover_uptime(self) -> None:
+        """Say that the server's own logs were read to their end since this tally was made.
+
+        The time that `mark_up` had recorded by then is now covered, with or without requests."""
+        self._counted = self._uptime
+
+    def flush(self, db: sqlite3.Connection) -> None:
+        """Add all that was counted since the last flush, inside the caller's transaction."""
+        create_tables(db)
+        hours: dict[tuple[int, str], list[_Sums]] = defaultdict(list)
+        days: dict[tuple[str, str, str, str], list[_Sums]] = defaultdict(list)
+        for (hour, crawler, standing), sums in self._sums.items():
+            day = datetime.fromtimestamp(hour, self._zone).date().isoformat()
+            hours[hour, kind_of(crawler, standing)].append(sums[: len(_BY_HOUR)])
+            days[day, crawler.name, crawler.kind, standing].append(sums)
+        _add_rows(db, "crawler_hours", 2, _BY_HOUR, hours)
+        _add_rows(db, "crawler_days", 4, _COLUMNS, days)
+
+        logged = {self._hour_of(each) for each in self._quarters if 0 <= each * _QUARTER < self._latest}
+        db.executemany("INSERT OR IGNORE INTO crawler_logged VALUES (?)", [(hour,) for hour in logged])
+        db.executemany("UPDATE crawler_uptime SET counted = max(counted, ?) WHERE first = ?", self._counted)
+        for day in {key[0] for key in days}:
+            _fold_rare_names(db, day)
+        _expire(db)
+        self._sums, self._unlisted, self._quarters, self._counted = {}, set(), set(), []
+
+    def _hour_of_quarter(self, quarter: float) -> int:
+        start = int(quarter) * _QUARTER
+        return start - datetime.fromtimestamp(start, self._zone).minute * 60
+
+    def _new_sums(self, hour: int, crawler: Crawler, standing: Standing) -> _Sums:
+        # Unlisted robots choose their own names, and all of them are of this kind.
+        if crawler.kind == "other" and crawler.name not in self._unlisted:
+            if len(self._unlisted) < _MOST_UNLISTED:
+                self._unlisted.add(crawler.name)
+            else:
+                crawler = Crawler(REST, "other")
+        return self._sums.setdefault((hour, crawler, standing), [0] * len(_COLUMNS))
+
+
+def _add_rows(
+    db: sqlite3.Connection, table: str, keys: int, columns: list[str], rows: Mapping[Any, list[_Sums]]
+) -> None:
+    marks = ", ".join("?" * (keys + len(columns)))
+    added = ", ".join(f"{column} = {column} + excluded.{column}" for column in columns)
+    # As floats, since a size in a damaged line can be past SQLite's largest integer.
+    totals = ((*key, *map(math.fsum, zip(*parts, strict=True))) for key, parts in rows.items())
+    db.executemany(f"INSERT INTO {table} VALUES ({marks}) ON CONFLICT DO UPDATE SET {added}", totals)
+
+
+def _fold_rare_names(db: sqlite3.Connection, day: str) -> None:
+    rare = db.execute(
+        "SELECT * FROM crawler_days WHERE day = ? AND name != ? ORDER BY requests DESC LIMIT -1 OFFSET ?",
+        (day, REST, MOST_NAMES_A_DAY),
+    ).fetchall()
+    rest: dict[tuple[str, str, str, str], list[_Sums]] = defaultdict(list)
+    for _, name, kind, standing, *sums in rare:
+        rest[day, REST, kind, standing].append(sums)
+        where = "day = ? AND name = ? AND kind = ? AND standing = ?"
+        db.execute(f"DELETE FROM crawler_days WHERE {where}", (day, name, kind, standing))
+    _add_rows(db, "crawler_days", 4, _COLUMNS, rest)
+
+
+def _expire(db: sqlite3.Connection) -> None:
+    """By how much is kept, not by age, so that an old log can be imported and stays."""
+    oldest = "SELECT start FROM crawler_logged ORDER BY start DESC LIMIT 1 OFFSET ?"
+    for table in ("crawler_hours", "crawler_logged"):
+        db.execute(f"DELETE FROM {table} WHERE start <= ({oldest})", (KEPT_DAYS * 24,))
+    oldest = "SELECT DISTINCT day FROM crawler_days ORDER BY day DESC LIMIT 1 OFFSET ?"
+    db.execute(f"DELETE FROM crawler_days WHERE day <= ({oldest})", (KEPT_DAYS_BY_NAME,))

@@ -1,0 +1,86 @@
+"""The crawler tables in the state folder's history.db."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from ...config.errors import UserError
+from ...config.state import StateFolder
+
+VERSION = 1
+HOUR = 3600
+DAY = 86400
+
+# An hour is named by the moment it starts, so hours regroup into the days of any time zone.
+_TABLES = (
+    "crawler_format (version INTEGER PRIMARY KEY)",
+    """crawler_hours (start INTEGER, kind TEXT, pages INTEGER, requests INTEGER, timed INTEGER,
+        origin_seconds REAL, PRIMARY KEY (start, kind)) WITHOUT ROWID""",
+    """crawler_days (day TEXT, name TEXT, kind TEXT, standing TEXT, pages INTEGER, requests INTEGER,
+        timed INTEGER, origin_seconds REAL, bytes INTEGER, proxied INTEGER, hits INTEGER,
+        robots_reads INTEGER, judged INTEGER, disallowed INTEGER,
+        PRIMARY KEY (day, name, kind, standing)) WITHOUT ROWID""",
+    "crawler_logged (start INTEGER PRIMARY KEY)",
+    "crawler_uptime (first REAL PRIMARY KEY, last REAL, counted REAL)",
+    "crawler_addresses (address TEXT PRIMARY KEY, operator TEXT, checked REAL)",
+    "crawler_robots (host TEXT PRIMARY KEY, text TEXT, earlier TEXT, since REAL, seen REAL)",
+)
+
+
+def create_tables(db: sqlite3.Connection) -> None:
+    """Leaves the caller's transaction open, which executescript would not."""
+    if not _has_tables(db):
+        for table in _TABLES:
+            db.execute(f"CREATE TABLE IF NOT EXISTS {table}")
+        db.execute("INSERT OR IGNORE INTO crawler_format VALUES (?)", (VERSION,))
+
+
+def _has_tables(db: sqlite3.Connection) -> bool:
+    if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'crawler_format'").fetchone():
+        return False
+    found = db.execute("SELECT max(version) FROM crawler_format").fetchone()[0]
+    if found not in (None, VERSION):
+        raise UserError(
+            f"history.db holds crawler counts in format {found}, and this forecache reads {VERSION}. "
+            "Upgrade forecache, or choose another folder with --state."
+        )
+    return found is not None
+
+
+@contextmanager
+def reading(state: StateFolder) -> Iterator[sqlite3.Connection]:
+    """One consistent view of the tables. They are empty where nothing has been written yet."""
+    with _explained(state):
+        if state.history.exists():
+            with closing(sqlite3.connect(state.history)) as db:
+                db.execute("BEGIN")
+                if _has_tables(db):
+                    yield db
+                    return
+        with closing(sqlite3.connect(":memory:")) as db:
+            create_tables(db)
+            yield db
+
+
+@contextmanager
+def writing(state: StateFolder) -> Iterator[sqlite3.Connection]:
+    """One short transaction. It waits five seconds for an import that holds the file."""
+    state.create()
+    with _explained(state), closing(sqlite3.connect(state.history)) as db, db:
+        db.execute("PRAGMA journal_mode = WAL")
+        db.execute("BEGIN IMMEDIATE")
+        create_tables(db)
+        yield db
+
+
+@contextmanager
+def _explained(state: StateFolder) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, OSError) as error:
+        raise UserError(f"{state.history}: cannot use the crawler counts ({error}).") from None
+
+
+def keep_newest(db: sqlite3.Connection, table: str, column: str, rows: int) -> None:
+    newest = f"SELECT rowid FROM {table} ORDER BY {column} DESC LIMIT -1 OFFSET ?"
+    db.execute(f"DELETE FROM {table} WHERE rowid IN ({newest})", (rows,))
