@@ -1,0 +1,67 @@
+"""forecache predict: the likely next pages of a visit, and why."""
+
+import json
+import sys
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from ..config.errors import UserError
+from ..model.logs.fields import host_of, printable, target_of
+from ..model.pages import page_of
+from .options import Config, Json, State
+
+if TYPE_CHECKING:
+    from ..model.knowledge import Knowledge
+    from ..model.site import Site
+
+
+def predict(
+    pages: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[PAGE]...", help="A visit so far; with none, one visit a line from standard input."
+        ),
+    ] = None,
+    state: State = None,
+    top: Annotated[int, typer.Option(min=1, metavar="K", help="How many pages to name.")] = 5,
+    method: Annotated[
+        Literal["default", "published"], typer.Option(help="Which predictor to ask.")
+    ] = "default",
+    host: Annotated[str | None, typer.Option(metavar="NAME", help="Which site, if not the busiest.")] = None,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Show where a visitor will probably go next."""
+    from ..config.load import load_settings
+    from ..config.state import StateFolder
+    from ..model.knowledge import Knowledge
+
+    site = _site(Knowledge.load(StateFolder(load_settings(config, {"state": state}).state).model), host)
+    lines = (line.decode("utf-8-sig", errors="replace").split() for line in sys.stdin.buffer)
+    for words in [pages] if pages else lines:
+        history = [_page(site, word) for word in words]
+        found = site.explain(history, top, method)
+        if as_json:
+            print(json.dumps({"pages": [each._asdict() for each in found]}), flush=True)
+            continue
+        unknown = history and not site.knows(history[-1])
+        print(printable(" → ".join(history)) + (" (a page that the model has not seen)" if unknown else ""))
+        for page, probability, why in found:
+            print(printable(f"{probability:7.1%}  {page}  ({why})"))
+        if not found:
+            print("  no prediction")
+
+
+def _site(knowledge: "Knowledge", host: str | None) -> "Site":
+    site = knowledge.site(host_of(host)) if host else next(iter(knowledge.sites.values()), None)
+    if site is None:
+        raise UserError(
+            printable(f"The model knows nothing of {host}. Its hosts are: {', '.join(knowledge.sites)}.")
+        )
+    return site
+
+
+def _page(site: "Site", word: str) -> str:
+    """A pasted URL names its page too."""
+    return word if site.knows(word) else page_of(target_of(word).partition("#")[0]) or word

@@ -1,0 +1,58 @@
+"""forecache train: learn from the logs that a site already has."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .options import Config, Json, LogFormat, State
+from .reading import Logs, Sessions, logs_or_sessions, reading
+
+
+def train(
+    logs: Logs = None,
+    sessions: Sessions = None,
+    state: State = None,
+    site: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The site's HTML files, to read links from.")
+    ] = None,
+    log_format: LogFormat = None,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Learn from existing access logs. Lines that were imported before count once."""
+    from ..config.load import load_settings
+    from ..config.state import StateFolder
+    from ..model.history.intake import import_logs, import_sessions
+    from ..model.links import save_site_links
+    from ..model.training import retrain
+
+    paths = logs_or_sessions(logs, sessions)
+    settings = load_settings(config, {"state": state})
+    folder = StateFolder(settings.state)
+    if site:
+        save_site_links(folder, site)
+    with reading(paths) as read:
+        if sessions:
+            new = import_sessions(folder, sessions, read)
+        else:
+            new = import_logs(folder, settings, paths, log_format, read)
+    report = retrain(folder, settings)
+
+    if as_json:
+        counts = {"lines": read.lines, "skipped": read.skipped, "new_lines": new}
+        print(
+            json.dumps(counts | {name: getattr(report, name) for name in ("page_views", "sessions", "pages")})
+        )
+        return
+    print(
+        f"Read {read.lines:,} lines: {new:,} new, {read.lines - read.skipped - new:,} read before, {read.skipped:,} skipped."
+    )
+    if report.page_views:
+        print(
+            f"Learned from {report.page_views:,} views of {report.pages:,} pages in {report.sessions:,} visits."
+        )
+        print(f"The model is in {folder.model}.")
+    else:
+        print("No line is a person's view of a page, so there is no model yet. Crawlers were counted.")

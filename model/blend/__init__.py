@@ -1,0 +1,1 @@
+"""The default predictor: many kinds of evidence, weighed for each site."""

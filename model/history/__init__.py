@@ -1,0 +1,1 @@
+"""What the state folder remembers of every log that it has read."""

@@ -1,0 +1,128 @@
+"""Brings logs into the history: an owner's old ones, and what is new in forecache's own."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ...config.settings import Settings
+from ...config.state import StateFolder
+from ..arrays import begins_run, distinct
+from ..crawlers.counts import Tally
+from ..crawlers.identify import crawler_of
+from ..logs.batch import Batch
+from ..logs.files import BLOCK, decoded
+from ..logs.reader import Parser, Reading, read_files
+from ..visits.repeats import Identities
+from ..visits.requests import requests_in, visitors_of
+from ..visits.sources import read_sessions
+from .database import transaction
+from .store import History, open_history
+
+# Enough of what came before a position to count the lines that are alike across it.
+_LOOK_BACK = 256 << 10
+
+
+def import_logs(
+    state: StateFolder,
+    settings: Settings,
+    paths: Iterable[Path],
+    log_format: str | None = None,
+    reading: Reading | None = None,
+) -> int:
+    """Returns how many of the lines were new."""
+    with open_history(state) as history:
+        tally, new = _tally(state, settings), 0
+        for batches in read_files(paths, log_format, reading):
+            identities = Identities()
+            for batch in batches:
+                with transaction(history.db):
+                    new += _count(history, tally, identities, batch)
+        history.trim()
+    return new
+
+
+def import_sessions(state: StateFolder, path: Path, reading: Reading | None = None) -> int:
+    """Returns how many of the visits were new. They are dated so that the last is now."""
+    parts = list(read_sessions(path, reading or Reading()))
+    offset = time.time() - parts[-1].opened["time"][-1]
+    count = 0
+    with open_history(state) as history:
+        for part in parts:
+            begins = begins_run(part.opened["visitor"])
+            with transaction(history.db):
+                new = history.admit(part.opened["visitor"][begins], part.opened["time"][begins])
+                opened = part.opened[new[np.cumsum(begins) - 1]]
+                opened["time"] += offset
+                history.add(replace(part, opened=opened), part.opened["time"][-1] + offset)
+            count += int(new.sum())
+        history.trim()
+    return count
+
+
+def digest(state: StateFolder, settings: Settings) -> int:
+    """Reads the whole lines that forecache's own logs have gained, and returns how many were new.
+
+    A position moves in the transaction that counts the lines before it, so a kill loses nothing."""
+    with open_history(state) as history:
+        tally = _tally(state, settings)
+        positions = dict(history.db.execute("SELECT file, position FROM positions"))
+        new = 0
+        for path in sorted(state.logs.glob("access-*.log")):
+            try:
+                new += _digest_file(history, tally, path, positions.pop(path.name, 0))
+            except FileNotFoundError:
+                continue  # it expired just now
+        with transaction(history.db):
+            history.db.executemany("DELETE FROM positions WHERE file = ?", [(name,) for name in positions])
+            tally.cover_uptime()
+            tally.flush(history.db)
+        history.trim()
+    return new
+
+
+def _tally(state: StateFolder, settings: Settings) -> Tally:
+    return Tally(settings.model_copy(update={"state": state.path}))
+
+
+def _digest_file(history: History, tally: Tally, path: Path, position: int) -> int:
+    size = path.stat().st_size
+    if size == position:
+        return 0
+    if size < position:
+        position = 0  # someone emptied it
+    parser, identities, new = Parser(path.name, Reading()), Identities(), 0
+    with path.open("rb") as file:
+        start = file.seek(max(0, position - _LOOK_BACK))
+        for batch in parser.batches(decoded(file.read(position - start))):
+            identities.of(batch, visitors_of(batch, history.secret))
+        # Only to the size seen above, since a busy server may write as fast as this reads.
+        while position < size:
+            file.seek(position)
+            block = file.read(BLOCK)
+            whole = block[: block.rfind(b"\n") + 1]
+            if not whole and len(block) < BLOCK:
+                break
+            position += len(whole or block)
+            batches = list(parser.batches(decoded(whole)))
+            with transaction(history.db):
+                new += sum(_count(history, tally, identities, batch) for batch in batches)
+                history.db.execute("INSERT OR REPLACE INTO positions VALUES (?, ?)", (path.name, position))
+    return new
+
+
+def _count(history: History, tally: Tally, identities: Identities, batch: Batch) -> int:
+    visitors = visitors_of(batch, history.secret)
+    new = history.admit(identities.of(batch, visitors), batch.time) & ~history.forgotten(batch.time)
+    if not new.any():
+        return 0
+    history.add(requests_in(batch, visitors, new), batch.time.max())
+    crawling = new & batch.agent.array(lambda agent: crawler_of(agent) is not None)
+    for record in batch.take(np.flatnonzero(crawling)).records():
+        tally.add(record)
+    for quarter in distinct(batch.time // 900).tolist():
+        tally.cover(quarter * 900)
+    tally.flush(history.db)
+    return int(new.sum())

@@ -1,0 +1,109 @@
+"""history.db: browsers' page requests, and a fingerprint of each line so that none counts twice.
+
+Both are kept as arrays, a row for each part of a log, since a row for each line is far too slow."""
+
+import json
+import secrets
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from ...config.state import StateFolder
+from ..arrays import Array
+from ..visits.repeats import unseen
+from ..visits.requests import CONDUCT, OPENED, Gathering, Requests
+from .database import opened, transaction
+
+FORMAT = 1
+MOST_REQUESTS = 2_000_000
+MOST_LINES = 20_000_000
+MOST_PARTS = 50_000
+MOST_REQUEST_BYTES = 200 << 20
+
+# Small columns come before the arrays, so that reading them does not page through the arrays.
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value);
+CREATE TABLE IF NOT EXISTS positions (file TEXT PRIMARY KEY, position INTEGER NOT NULL);
+CREATE TABLE IF NOT EXISTS lines (first REAL, last REAL, count INTEGER, identities BLOB);
+CREATE INDEX IF NOT EXISTS lines_by_time ON lines (last, first);
+CREATE TABLE IF NOT EXISTS requests (
+    last REAL, count INTEGER, bytes INTEGER, names TEXT, opened BLOB, conduct BLOB
+)
+"""
+
+
+class History:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.db = db
+        if self._fact("secret") is None:
+            db.execute("INSERT OR IGNORE INTO facts VALUES ('secret', ?)", (secrets.token_bytes(16),))
+        self.secret: bytes = self._fact("secret")
+
+    def admit(self, identities: Array, times: Array) -> Array:
+        """Which of these lines are new. Call it in the transaction that counts them."""
+        first, last = float(times.min()), float(times.max())
+        rows = self.db.execute("SELECT identities FROM lines WHERE last >= ? AND first <= ?", (first, last))
+        new, ordered = unseen(identities, (np.frombuffer(known, "<u8") for (known,) in rows))
+        if len(ordered):
+            row = (first, last, len(ordered), ordered.astype("<u8").tobytes())
+            self.db.execute("INSERT INTO lines VALUES (?, ?, ?, ?)", row)
+        return new
+
+    def forgotten(self, times: Array) -> Array:
+        """Whether each time is in the stretch whose lines can no longer be told from new ones."""
+        first, last = self._fact("forgotten_from"), self._fact("forgotten_until")
+        return np.zeros(len(times), bool) if first is None else (times >= first) & (times <= last)
+
+    def add(self, requests: Requests, last: float) -> None:
+        if len(requests.opened) or len(requests.conduct):
+            names = json.dumps([requests.hosts, requests.pages])
+            arrays = requests.opened.tobytes(), requests.conduct.tobytes()
+            row = (last, len(requests.opened), len(names) + sum(map(len, arrays)), names, *arrays)
+            self.db.execute("INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?)", row)
+
+    def requests(self) -> Requests:
+        gathering = Gathering()
+        for names, rows, conduct in self.db.execute(
+            "SELECT names, opened, conduct FROM requests ORDER BY rowid"
+        ):
+            gathering.add(
+                Requests(np.frombuffer(rows, OPENED), np.frombuffer(conduct, CONDUCT), *json.loads(names))
+            )
+        return gathering.whole()
+
+    def trim(self) -> None:
+        """Forget the oldest of whatever is past its bound."""
+        with transaction(self.db):
+            past = _past_bounds(
+                "requests",
+                f"sum(count) OVER newer > {MOST_REQUESTS} OR sum(bytes) OVER newer > {MOST_REQUEST_BYTES}",
+            )
+            self.db.execute(f"DELETE FROM requests WHERE {past}")
+            past = _past_bounds("lines", f"sum(count) OVER newer > {MOST_LINES}")
+            first, last = self.db.execute(f"SELECT min(first), max(last) FROM lines WHERE {past}").fetchone()
+            if first is not None:
+                self.db.execute(f"DELETE FROM lines WHERE {past}")
+                upsert = "INSERT INTO facts VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = {}(value, ?2)"
+                self.db.execute(upsert.format("min"), ("forgotten_from", first))
+                self.db.execute(upsert.format("max"), ("forgotten_until", last))
+
+    def _fact(self, name: str) -> Any:
+        row = self.db.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
+        return row[0] if row else None
+
+
+def _past_bounds(table: str, too_much: str) -> str:
+    return f"""rowid IN (SELECT id FROM (
+        SELECT rowid AS id, {too_much} OR count(*) OVER newer > {MOST_PARTS} AS past FROM {table}
+        WINDOW newer AS (ORDER BY last DESC, rowid DESC)
+    ) WHERE past)"""
+
+
+@contextmanager
+def open_history(state: StateFolder) -> Iterator[History]:
+    state.create()
+    with opened(state.history, FORMAT, _SCHEMA) as db:
+        yield History(db)

@@ -1,0 +1,150 @@
+"""Which pages link to which, from the site's files and from public HTML that the proxy has served."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from string import punctuation
+from urllib.parse import quote, urljoin, urlsplit
+
+from ..config.errors import UserError
+from ..config.state import StateFolder
+from .history.database import opened, transaction
+from .logs.fields import host_of
+from .pages import page_of
+from .visits.kinds import Kind, kind_of
+
+FORMAT = 1
+LONGEST_HTML = 1 << 20
+MOST_LINKS = 300
+MOST_SOURCES = 50_000
+MOST_BYTES = 128 << 20
+
+_MOST_ANCHORS = 2000
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS links (
+    host TEXT, page TEXT, saved REAL, bytes INTEGER, targets TEXT, UNIQUE (host, page)
+);
+CREATE INDEX IF NOT EXISTS links_by_age ON links (saved, bytes)
+"""
+# What the URL Standard leaves as it is in a path, and in a query.
+_PATH_SAFE = "".join(set(punctuation) - set('"#<>?^`{}'))
+_QUERY_SAFE = "".join(set(punctuation) - set("\"#<>'"))
+_INDEXES = ("index.html", "index.htm")
+
+
+def links_in(html: bytes, host: str, page: str) -> list[str]:
+    """The other pages of this site that a page links to, in document order, as a browser would ask for them."""
+    from selectolax.lexbor import LexborHTMLParser
+
+    tree = LexborHTMLParser(html[:LONGEST_HTML].decode("utf-8-sig", errors="replace"))
+    base = f"http://{host or 'site.invalid'}{page}"
+    site = host_of(host) or "site.invalid"
+    if declared := tree.css_first("base[href]"):
+        base = _joined(base, declared.attributes["href"] or "") or base
+    found: dict[str, None] = {}
+    for anchor in islice(tree.css("a[href]:not([download]), area[href]"), _MOST_ANCHORS):
+        target = _page_at(_joined(base, anchor.attributes["href"] or ""), site)
+        if target and target != page:
+            found[target] = None
+            if len(found) == MOST_LINKS:
+                break
+    return list(found)
+
+
+def _joined(base: str, href: str) -> str:
+    path, mark, query = href.strip().partition("#")[0].partition("?")
+    try:
+        return urljoin(base, path.replace("\\", "/") + mark + query)
+    except ValueError:
+        return ""
+
+
+def _page_at(url: str, site: str) -> str | None:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return None
+    if parts.scheme not in ("http", "https") or host_of(parts.netloc) != site:
+        return None
+    target = quote(parts.path or "/", _PATH_SAFE)
+    if parts.query:
+        target += "?" + quote(parts.query, _QUERY_SAFE)
+    return page_of(target) if kind_of(target) is Kind.PAGE else None
+
+
+def links_in_folder(folder: Path) -> Iterator[tuple[str, list[str]]]:
+    """Each HTML file's page and links, taking the folder as the root of the site."""
+    if not folder.is_dir():
+        raise UserError(f"{folder}: not a folder. --site takes the root of the site's HTML files.")
+    found = False
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for path in (Path(parent, name) for name in sorted(names)):
+            if path.suffix.lower() in (".html", ".htm", ".xhtml") and path.is_file():
+                found = True
+                page = "/" + quote(os.fsencode(path.relative_to(folder)), _PATH_SAFE.replace("%", ""))
+                links = links_in(_head_of(path), "", page)
+                yield page, links
+                if path.name in _INDEXES:
+                    yield page.removesuffix(path.name), links
+    if not found:
+        raise UserError(f"{folder}: holds no HTML files. --site takes the root of the site's HTML files.")
+
+
+def _head_of(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(LONGEST_HTML)
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}") from None
+
+
+def save_links(state: StateFolder, links: Mapping[tuple[str, str], Sequence[str]]) -> None:
+    """Keeps each (host, page)'s links for the trainer, in place of any that it had."""
+    _save(state, ((host_of(host), page, targets) for (host, page), targets in links.items()))
+
+
+def save_site_links(state: StateFolder, folder: Path) -> None:
+    """The links in the site's files replace those of an earlier folder, and hold for every host."""
+    pages = list(islice(links_in_folder(folder), MOST_SOURCES))
+    _save(state, (("", page, targets) for page, targets in pages), replacing="")
+
+
+def _save(
+    state: StateFolder, links: Iterable[tuple[str, str, Sequence[str]]], replacing: str | None = None
+) -> None:
+    state.create()
+    joined = ((host, page, "\n".join(targets)) for host, page, targets in links)
+    rows = [(host, page, time.time(), len(page) + len(targets), targets) for host, page, targets in joined]
+    with opened(_path(state), FORMAT, _SCHEMA) as db, transaction(db):
+        db.execute("DELETE FROM links WHERE host = ?", (replacing,))
+        db.executemany("INSERT OR REPLACE INTO links VALUES (?, ?, ?, ?, ?)", rows)
+        sources, size = db.execute("SELECT count(*), total(bytes) FROM links").fetchone()
+        if sources > MOST_SOURCES or size > MOST_BYTES:
+            db.execute(
+                """DELETE FROM links WHERE rowid IN (SELECT id FROM (
+                    SELECT rowid AS id, count(*) OVER newer > ? OR sum(bytes) OVER newer > ? AS past FROM links
+                    WINDOW newer AS (ORDER BY saved DESC, rowid DESC)
+                ) WHERE past)""",
+                (MOST_SOURCES, MOST_BYTES),
+            )
+
+
+def stored_links(state: StateFolder, host: str) -> Iterator[tuple[str, list[str]]]:
+    """Each page's links. Those seen in the host's own answers stand in place of those from files."""
+    if not _path(state).exists():
+        return
+    done: set[str] = set()
+    with opened(_path(state), FORMAT, _SCHEMA) as db:
+        for source in dict.fromkeys([host, ""]):
+            for page, targets in db.execute("SELECT page, targets FROM links WHERE host = ?", (source,)):
+                if page not in done:
+                    done.add(page)
+                    yield page, targets.split("\n") if targets else []
+
+
+def _path(state: StateFolder) -> Path:
+    # A file apart from the history, so that the server never waits for an import.
+    return state.path / "links.db"

@@ -1,0 +1,123 @@
+"""Many records at once, by column, which is how Python keeps up with a large log."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import fields
+from .column import Column
+from .record import Purpose, Record
+from .times import parse_times
+
+T = TypeVar("T")
+
+# A format's reading of some lines: cells by field name. It needs "time", "client", "status", and
+# either "request" or "target"; the other names are those that Batch.of looks up.
+Cells = Mapping[str, Sequence[str] | Column[str]]
+
+_DURATIONS = {"origin_time": 1, "seconds": 1, "milliseconds": 1e-3, "microseconds": 1e-6, "nanoseconds": 1e-9}
+
+
+@dataclass(frozen=True)
+class Batch:
+    time: NDArray[np.float64]
+    status: NDArray[np.int64]
+    origin_time: NDArray[np.float64]  # NaN where unknown
+    client: Column[str]
+    method: Column[str]
+    target: Column[str]
+    agent: Column[str]
+    host: Column[str]
+    content_type: Column[str]
+    purpose: Column[Purpose]
+    outcome: Column[str]
+    # Few rows' are ever needed, so these two stay as the log spelt them.
+    raw_size: Sequence[str]
+    raw_referrer: Sequence[str]
+
+    @classmethod
+    def of(cls, cells: Cells) -> "Batch":
+        time = parse_times(_listed(cells["time"]))
+
+        def column(name: str, meaning: Callable[[str], T]) -> Column[T]:
+            found = cells.get(name) or Column.filled("", len(time))
+            return (found if isinstance(found, Column) else Column.of(found)).map(meaning)
+
+        if "request" in cells:
+            request = column("request", fields.request_of)
+            method, target = request.map(itemgetter(0)), request.map(itemgetter(1))
+        else:
+            method = column("method", str) if "method" in cells else Column.filled("GET", len(time))
+            targets = _listed(cells["target"])
+            if "query" in cells:
+                targets = list(map(_with_query, targets, _listed(cells["query"])))
+            target = Column.of(targets).map(fields.target_of)
+        origin_time = np.full(len(time), np.nan)
+        if unit := next((name for name in _DURATIONS if name in cells), None):
+            origin_time = column(unit, str).array(
+                lambda cell: fields.seconds_of(cell, _DURATIONS[unit]), float
+            )
+        absent = [""] * len(time)
+        return cls(
+            time=time,
+            status=column("status", str).array(fields.number_of, np.int64),
+            origin_time=origin_time,
+            client=column("forwarded", fields.forwarded_client_of).otherwise(
+                column("client", fields.client_of)
+            ),
+            method=method,
+            target=target,
+            agent=column("agent", fields.text_of),
+            host=column("host", fields.host_of).otherwise(column("server", fields.host_of)),
+            content_type=column("content_type", fields.text_of),
+            purpose=column("purpose", fields.purpose_of),
+            outcome=column("outcome", fields.text_of),
+            raw_size=_listed(cells.get("size", absent)),
+            raw_referrer=_listed(cells.get("referrer", absent)),
+        )
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def referrers(self, rows: NDArray[np.intp]) -> Column[str]:
+        return Column.of(_picked(self.raw_referrer, rows)).map(fields.text_of)
+
+    def take(self, rows: NDArray[np.intp]) -> "Batch":
+        return Batch(**{name: _picked(column, rows) for name, column in vars(self).items()})
+
+    def records(self) -> Iterator[Record]:
+        columns = (
+            self.time.tolist(),
+            self.client.cells(),
+            self.method.cells(),
+            self.target.cells(),
+            self.status.tolist(),
+            map(fields.number_of, self.raw_size),
+            map(fields.text_of, self.raw_referrer),
+            self.agent.cells(),
+            self.host.cells(),
+            self.content_type.cells(),
+            self.purpose.cells(),
+            self.outcome.cells(),
+            [None if math.isnan(seconds) else seconds for seconds in self.origin_time.tolist()],
+        )
+        return map(Record._make, zip(*columns, strict=True))
+
+
+def _picked(column: Any, rows: NDArray[np.intp]) -> Any:
+    if isinstance(column, Column | np.ndarray):
+        return column.take(rows)
+    return list(map(column.__getitem__, rows.tolist()))
+
+
+def _listed(cells: Sequence[str] | Column[str]) -> Sequence[str]:
+    return cells.cells() if isinstance(cells, Column) else cells
+
+
+def _with_query(path: str, query: str) -> str:
+    return path if query in ("", "-") or "?" in path else f"{path}?{query.removeprefix('?')}"

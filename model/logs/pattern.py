@@ -1,0 +1,22 @@
+"""Field extraction by a regular expression, a block of lines at a time."""
+
+import re
+from collections.abc import Sequence
+
+
+def with_plain_quotes(text: str) -> str:
+    """Apache's escapes spelt as nginx's, so that every quote left is the edge of a field."""
+    return text.replace("\\\\", r"\x5C").replace('\\"', r"\x22") if "\\" in text else text
+
+
+def cut_into_cells(
+    pattern: re.Pattern[str], names: Sequence[str], text: str
+) -> tuple[dict[str, list[str]], str]:
+    """The cells of each of the pattern's groups, and the lines that it did not match."""
+    parts = pattern.split(text)
+    width = len(names) + 1
+    cells = {name: parts[place::width] for place, name in enumerate(names, 1)}
+    for name in cells.keys() & {"referrer", "agent"}:
+        if None in cells[name]:
+            cells[name] = [cell or "" for cell in cells[name]]
+    return cells, "".join(parts[::width])

@@ -1,0 +1,56 @@
+"""From the state folder's history to its model file."""
+
+import fcntl
+import time
+from typing import NamedTuple
+
+from ..config.errors import UserError
+from ..config.settings import Settings
+from ..config.state import StateFolder
+from .history.intake import digest
+from .history.store import open_history
+from .knowledge import Knowledge
+from .learning import learn
+from .links import stored_links
+from .visits.people import people_in
+
+
+class Report(NamedTuple):
+    new_lines: int  # in forecache's own logs
+    page_views: int  # this and the next two are of the whole history
+    sessions: int
+    pages: int
+    kept_weights: bool  # whether the busiest site's earlier weights stayed
+    seconds: float
+
+
+def retrain(state: StateFolder, settings: Settings) -> Report:
+    """Reads what is new in our own logs, learns from the whole history, and replaces the model file.
+
+    With no views to learn from, it leaves the file as it is, or absent."""
+    started = time.monotonic()
+    new_lines = digest(state, settings)
+    # Otherwise a slow trainer could replace a model made from later history.
+    with (state.path / "training.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with open_history(state) as history:
+            views = people_in(history.requests())
+        previous = _previous(state)
+        knowledge = learn(views, previous, lambda host: stored_links(state, host))
+        if knowledge.sites:
+            knowledge.save(state.model)
+
+    host, site = next(iter(knowledge.sites.items()), ("", None))
+    champion = previous.site(host) if previous else None
+    kept = bool(site and champion and site.weights is champion.weights)
+    pages = knowledge.summary()["pages"]
+    return Report(
+        new_lines, knowledge.page_views, knowledge.sessions, pages, kept, time.monotonic() - started
+    )
+
+
+def _previous(state: StateFolder) -> Knowledge | None:
+    try:
+        return Knowledge.load(state.model)
+    except UserError:
+        return None

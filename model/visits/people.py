@@ -1,0 +1,148 @@
+"""The second half of cleaning: leaves out scripts' calls, and robots that pose as browsers.
+
+Each rule compares with the same host's other traffic. Where nobody fetches an asset or pauses
+between clicks, as behind a CDN or in a load test, doing neither says nothing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Array, begins_run, distinct, find, grouped
+from .requests import GIVEN, NAVIGATED, Requests, fingerprint
+from .views import Views
+
+MOST_HOSTS = 32
+
+_INSTANT = 2  # seconds; sooner than this after a page, a request is probably the page's own
+_ENOUGH = 20  # visitors, before their habits are taken as the site's
+_MANY_VIEWS = 20
+
+
+@dataclass(frozen=True)
+class _Trails:
+    """One host's requests, each visitor's together and in order of time."""
+
+    time: Array
+    visitor: Array
+    page: Array
+    referrer: Array
+    referred: Array  # whether it names any referrer, here or elsewhere
+    certainty: Array
+
+
+def people_in(requests: Requests) -> Views:
+    opened = requests.opened
+    by_time = np.argsort(opened["time"], kind="stable")
+    visitors, visitor = np.unique(opened["visitor"], return_inverse=True)
+    by_visitor = by_time[grouped(visitor[by_time])]
+    time, host, page = (opened[name].copy() for name in ("time", "host", "page"))
+    referrer_host = opened["referrer_host"].copy()
+    referrer = _pages_named_by(opened["referrer_page"], opened["page_print"], page, len(requests.pages))
+    conduct = _conduct_by_visitor(requests.conduct, visitors)
+
+    kept = np.zeros(len(opened), bool)
+    for number in _busiest_hosts(host):
+        rows = by_visitor[host[by_visitor] == number]
+        own = _is_own(referrer_host[rows], requests.hosts[number], visitor[rows], page[rows], referrer[rows])
+        referrer[rows[~own]] = -1
+        trails = _Trails(
+            time[rows],
+            visitor[rows],
+            page[rows],
+            referrer[rows],
+            referrer_host[rows] > 0,
+            opened["certainty"][rows],
+        )
+        views = ~_is_call(trails, len(requests.pages))
+        people = ~_robots(trails, views, conduct)[trails.visitor]
+        kept[rows] = views & people | (trails.certainty == GIVEN)
+
+    rows = by_time[kept[by_time]]
+    # A referrer that no person opened is not to be trusted as a page.
+    opened_by_people = np.zeros(len(requests.pages) + 1, bool)
+    opened_by_people[page[rows]] = True
+    referrer[~opened_by_people[referrer]] = -1
+    columns = (time, visitor, host, page, referrer, opened["origin_time"])
+    return Views(*(column[rows] for column in columns), requests.hosts, requests.pages)
+
+
+def _busiest_hosts(host: Array) -> list[int]:
+    counts = np.bincount(host)
+    return [number for number in np.argsort(-counts, kind="stable")[:MOST_HOSTS].tolist() if counts[number]]
+
+
+def _pages_named_by(wanted: Array, prints: Array, page: Array, pages: int) -> Array:
+    print_of_page = np.zeros(pages, np.uint64)
+    print_of_page[page] = prints
+    order = np.argsort(print_of_page)
+    named = np.full(len(wanted), -1, np.int32)
+    rows = np.flatnonzero(wanted)
+    named[rows] = np.append(order, -1)[find(print_of_page[order], wanted[rows])]
+    return named
+
+
+def _conduct_by_visitor(conduct: Array, visitors: Array) -> dict[str, Array]:
+    visitor = find(visitors, conduct["visitor"])
+    known = visitor >= 0
+    deeds = ("assets", "errors", "robots_txt")
+    return {deed: np.bincount(visitor[known], conduct[deed][known], len(visitors)) for deed in deeds}
+
+
+def _is_own(referrer_host: Array, host: str, visitor: Array, page: Array, referrer: Array) -> Array:
+    """Whether each referrer is on this site. Where the log names no host, the site's names are those
+    whose referrers tend to be the page that the visitor has just left."""
+    if host:
+        return referrer_host == fingerprint(host)
+    moved = ~begins_run(visitor) & (referrer != page)
+    confirmed = moved & (referrer == np.roll(page, 1))
+    names, confirmations = np.unique(referrer_host[confirmed], return_counts=True)
+    name = find(names, referrer_host)
+    mentions = np.bincount(name[(name >= 0) & (referrer != page)], minlength=len(names))
+    return np.append(confirmations >= 0.15 * mentions, False)[name]
+
+
+def _is_call(trails: _Trails, pages: int) -> Array:
+    """Requests for what pages fetch by themselves: it follows a page at once, and nobody clicks on from it."""
+    page = trails.page
+    enters = begins_run(trails.visitor)
+    moves = ~enters & begins_run(page) & (page != trails.referrer)
+    instant = moves & (np.diff(trails.time, prepend=0) <= _INSTANT)
+    requests = np.bincount(page, minlength=pages)
+    at_once = np.bincount(page, instant, pages) >= 0.5 * np.bincount(page, moves | enters, pages)
+    onward = np.bincount(trails.referrer[trails.referrer >= 0], minlength=pages)
+    entered = np.bincount(page, enters, pages)
+    suspect = (
+        (np.bincount(page, instant, pages) >= 5)
+        & at_once
+        & (onward <= 0.02 * requests)
+        & (entered <= 0.2 * requests)
+    )
+
+    clicks = moves & ~suspect[page]
+    if clicks.sum() < _ENOUGH or instant[clicks].mean() > 0.3:
+        return np.zeros(len(page), bool)
+    return suspect[page] & (trails.certainty < NAVIGATED)
+
+
+def _robots(trails: _Trails, views: Array, conduct: dict[str, Array]) -> Array:
+    """For each visitor, whether it is one."""
+    visitors = len(conduct["assets"])
+    visitor, page = trails.visitor[views], trails.page[views]
+    count = np.bincount(visitor, minlength=visitors)
+    pages = np.bincount(distinct(visitor << 32 | page) >> 32, minlength=visitors)
+    draws = conduct["assets"] > 0
+    refers = np.bincount(trails.visitor, trails.referred, visitors) > 0
+
+    robots = (conduct["robots_txt"] > 0) & ~draws
+    robots |= (conduct["errors"] >= 5) & (conduct["errors"] > count) & ~draws
+    if (count > 0).sum() < _ENOUGH:
+        return robots
+    moves = np.bincount(visitor, ~begins_run(visitor) & begins_run(page), visitors)
+    usual = np.median(count[count > 0])
+    robots |= (count >= max(_MANY_VIEWS, 10 * usual)) & (moves <= 0.1 * count) & ~draws
+    robots |= (pages >= max(5 * _MANY_VIEWS, 20 * np.median(pages[count > 0]))) & ~draws
+
+    browsing = pages > 1
+    if browsing.sum() >= _ENOUGH and refers[browsing].mean() >= 0.5:
+        robots |= ~refers & ~draws
+    return robots

@@ -1,0 +1,71 @@
+"""Telling a line that was read before from a new one."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from ..arrays import Array, begins_run, find, place_in_run
+from ..logs.batch import Batch
+from .requests import fingerprint, mixed
+
+_REMEMBERED = 8192
+_REWIND = 300  # seconds; a slow answer's line is seldom written later than this
+
+
+class Identities:
+    """Gives each line of one file 64 bits that the same line has in any other copy of the log.
+
+    Two requests can be alike to the second, so each also counts how many such came before it."""
+
+    def __init__(self) -> None:
+        self._prints = np.empty(0, np.uint64)
+        self._times = np.empty(0)
+
+    def of(self, batch: Batch, visitors: Array) -> Array:
+        texts = (column.array(fingerprint, np.uint64) for column in (batch.target, batch.method, batch.host))
+        prints = np.append(self._prints, mixed(batch.time, visitors, batch.status, *texts))
+        times = np.append(self._times, batch.time)
+        self._prints, self._times = prints[-_REMEMBERED:], times[-_REMEMBERED:]
+
+        alike = mixed(prints, _stretches(times))
+        order = np.argsort(alike)
+        begins = begins_run(alike[order])
+        earlier = np.zeros(len(prints), np.intp)
+        if not begins.all():
+            order = np.sort(np.cumsum(begins) << 32 | order) & 0xFFFFFFFF
+            earlier[order] = place_in_run(begins)
+        return mixed(prints, earlier)[-len(batch) :]
+
+
+def _stretches(times: Array) -> Array:
+    """Where overlapping files were joined into one, time starts over and so must the counting.
+    Lines in no order at all are one stretch."""
+    rewinds = np.diff(times, prepend=times[0]) < -_REWIND
+    return np.cumsum(rewinds) if rewinds.sum() <= 1 + len(times) // 50 else np.zeros(len(times))
+
+
+def unseen(identities: Array, earlier: Iterable[Array]) -> tuple[Array, Array]:
+    """Which lines are in none of the sorted earlier arrays nor repeated here, and their identities sorted."""
+    order = np.argsort(identities)
+    ordered = identities[order]
+    fresh = begins_run(ordered)
+    for known in earlier:
+        fresh &= find(known, ordered) < 0
+    new = np.zeros(len(identities), bool)
+    new[order[fresh]] = True
+    return new, ordered[fresh]
+
+
+class Seen:
+    """The lines read so far, in memory. The history keeps its own on disk."""
+
+    def __init__(self) -> None:
+        self._parts: list[tuple[float, float, Array]] = []
+
+    def admit(self, identities: Array, times: Array) -> Array:
+        start, end = times.min(), times.max()
+        new, ordered = unseen(
+            identities, [known for first, last, known in self._parts if first <= end and last >= start]
+        )
+        self._parts.append((start, end, ordered))
+        return new

@@ -1,0 +1,72 @@
+"""Visits: a visitor's views with no pause of 30 minutes (section 3.2.1.3 of the paper)."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from ..arrays import Array, begins_run, grouped, place_in_run
+from .views import Views
+
+TIMEOUT = 30 * 60
+
+
+@dataclass(frozen=True)
+class Visits:
+    """The steps of all visits end to end, the visit that began first coming first."""
+
+    begins: Array  # whether a step is the first of its visit
+    page: Array
+    referrer: Array  # a page, or -1
+    time: Array
+    visitor: Array
+    restored: Array  # whether path completion put the step there
+
+    def __len__(self) -> int:
+        return len(self.page)
+
+    def __getitem__(self, steps: slice | Array) -> "Visits":
+        columns = (self.begins, self.page, self.referrer, self.time, self.visitor, self.restored)
+        return Visits(*(column[steps] for column in columns))
+
+    @cached_property
+    def number(self) -> Array:
+        """Of each step's visit."""
+        return np.cumsum(self.begins) - 1
+
+    @cached_property
+    def place(self) -> Array:
+        """How many steps of its visit came before each."""
+        return place_in_run(self.begins)
+
+    @property
+    def ends(self) -> Array:
+        return np.roll(self.begins, -1)
+
+    def before(self, steps: int) -> Array:
+        """The page so many steps before each in its visit, or -1."""
+        return np.where(self.place >= steps, np.roll(self.page, steps), -1)
+
+    def start_of_visit(self, step: int) -> int:
+        return step - int(self.place[step]) if step < len(self) else len(self)
+
+    def paths(self) -> list[list[int]]:
+        pages, edges = self.page.tolist(), [*np.flatnonzero(self.begins).tolist(), len(self)]
+        return [pages[start:end] for start, end in pairwise(edges)]
+
+
+def visits_of(views: Views) -> Visits:
+    """Reloads are left out: staying on a page is not a step."""
+    order = grouped(views.visitor)
+    time = views.time[order]
+    begins = begins_run(views.visitor[order]) | (np.diff(time, prepend=0) > TIMEOUT)
+    moved = begins | begins_run(views.page[order])
+    order, begins = order[moved], begins[moved]
+
+    by_start = grouped(order[begins][np.cumsum(begins) - 1])
+    order = order[by_start]
+    page, referrer = views.page[order].astype(np.int64), views.referrer[order].astype(np.int64)
+    referrer[referrer == page] = -1
+    restored = np.zeros(len(order), bool)
+    return Visits(begins[by_start], page, referrer, views.time[order], views.visitor[order], restored)

@@ -1,0 +1,47 @@
+"""People's page views in order of time: what all learning starts from."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..arrays import Array
+
+
+class View(NamedTuple):
+    time: float
+    visitor: int
+    host: str
+    page: str
+    referrer: str  # a page of the same site, or ""
+    origin_time: float | None
+
+
+@dataclass(frozen=True)
+class Views:
+    """Slice it, as in views[:1000], at no cost; iterate over it for View tuples."""
+
+    time: Array
+    visitor: Array  # small numbers
+    host: Array  # places in `hosts`
+    page: Array  # places in `pages`
+    referrer: Array  # likewise, or -1
+    origin_time: Array  # NaN where unknown
+    hosts: Sequence[str]
+    pages: Sequence[str]
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, rows: slice | Array) -> "Views":
+        return Views(*(column[rows] for column in self._columns()), self.hosts, self.pages)
+
+    def __iter__(self) -> Iterator[View]:
+        rows = zip(*(column.tolist() for column in self._columns()), strict=True)
+        for time, visitor, host, page, referrer, origin_time in rows:
+            source = self.pages[referrer] if referrer >= 0 else ""
+            seconds = None if math.isnan(origin_time) else origin_time
+            yield View(time, visitor, self.hosts[host], self.pages[page], source, seconds)
+
+    def _columns(self) -> tuple[Array, ...]:
+        return self.time, self.visitor, self.host, self.page, self.referrer, self.origin_time
