@@ -4,7 +4,7 @@ import math
 import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
@@ -30,7 +30,9 @@ _VERDICT_HOLDS = 30 * DAY
 _QUARTER = 900  # every time zone's hours start on a quarter of an hour
 _FROM_STORE = ("hit", "stale", "shared")
 
-_COLUMNS = "pages requests timed origin_seconds bytes proxied hits robots_reads judged disallowed".split()  # noqa: SIM905
+_COLUMNS: Sequence[str] = (
+    "pages requests timed origin_seconds bytes proxied hits robots_reads judged disallowed".split()
+)  # noqa: SIM905
 _PAGES, _REQUESTS, _TIMED, _SECONDS, _BYTES, _PROXIED, _HITS, _READS, _JUDGED, _DISALLOWED = range(10)
 _BY_HOUR = _COLUMNS[:4]
 
@@ -155,7 +157,7 @@ class Tally:
 
 
 def _add_rows(
-    db: sqlite3.Connection, table: str, keys: int, columns: list[str], rows: Mapping[Any, list[_Sums]]
+    db: sqlite3.Connection, table: str, keys: int, columns: Sequence[str], rows: Mapping[Any, list[_Sums]]
 ) -> None:
     marks = ", ".join("?" * (keys + len(columns)))
     added = ", ".join(f"{column} = {column} + excluded.{column}" for column in columns)

@@ -79,7 +79,7 @@ def _index() -> dict[tuple[str, ...], list[_Entry]]:
     index: dict[tuple[str, ...], list[_Entry]] = defaultdict(list)
     for listed in CRAWLER_USER_AGENTS_DATA:
         tags = listed.get("tags", ())
-        kind = next((_KIND_OF_TAG[tag] for tag in _KIND_OF_TAG if tag in tags), "other")
+        kind: Kind = next((_KIND_OF_TAG[tag] for tag in _KIND_OF_TAG if tag in tags), "other")
         for text in _needed_texts(listed["pattern"]):
             crawler = Crawler(_name(listed["pattern"], text, listed["instances"]), kind)
             index[tuple(text[:3])].append(_Entry(text, listed["pattern"], crawler))
