@@ -23,6 +23,9 @@ Sessions = Annotated[
     Path | None,
     typer.Option("--sessions", metavar="FILE", help="In place of logs: one visit a line, pages as words."),
 ]
+SiteFolder = Annotated[
+    Path | None, typer.Option("--site", metavar="DIR", help="The site's HTML files, to read links from.")
+]
 
 
 def logs_or_sessions(logs: list[Path] | None, sessions: Path | None) -> list[Path]:

@@ -1,22 +1,16 @@
 """forecache train: learn from the logs that a site already has."""
 
 import json
-from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from .options import Config, Json, LogFormat, State
-from .reading import Logs, Sessions, logs_or_sessions, reading
+from .reading import Logs, Sessions, SiteFolder, logs_or_sessions, reading
 
 
 def train(
     logs: Logs = None,
     sessions: Sessions = None,
     state: State = None,
-    site: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The site's HTML files, to read links from.")
-    ] = None,
+    site: SiteFolder = None,
     log_format: LogFormat = None,
     config: Config = None,
     as_json: Json = False,

@@ -12,7 +12,8 @@ from .arrays import Array
 from .blend.evidence import Evidence, within
 from .blend.layout import folder_key
 from .blend.predictor import Predictor
-from .blend.weights import LONGEST_COUNTED, LOOK_BACK, Weights
+from .blend.weights import LOOK_BACK, Weights
+from .visits.sessions import LONGEST_HISTORY
 
 if TYPE_CHECKING:
     from .published.engine import Choices, Engine
@@ -159,7 +160,7 @@ class Site:
 
     def _numbered(self, history: Sequence[str]) -> list[int]:
         """Without reloads, as in the visits learned from."""
-        return [self._numbers.get(page, -1) for page, _ in groupby(list(history)[-LONGEST_COUNTED:])]
+        return [self._numbers.get(page, -1) for page, _ in groupby(list(history)[-LONGEST_HISTORY:])]
 
     def _chances(self, history: Sequence[str]) -> tuple[Array, Array, Array]:
         visit = self._numbered(history)
@@ -167,9 +168,11 @@ class Site:
 
     def _published_engine(self) -> "Engine":
         if self._published is None:
-            from .published.building import build_engine  # needs scipy, which a server has no other use for
+            # It needs scipy, which a server has no other use for.
+            from .published.building import build_engine, visits_from
 
-            self._published = build_engine(self.sample, self.pages, self.published_choices)
+            visits = visits_from(self.sample.steps)
+            self._published = build_engine(visits, self.pages, self.sample.links, self.published_choices)
             self.published_choices = self._published.choices
         return self._published
 

@@ -8,7 +8,7 @@ from .evidence import Evidence, Table, Trait, state_keys
 from .layout import Layout
 from .rows import PAGE_BITS, PAGE_MASK, Rows
 
-HALF_LIFE = 45 * 86400
+HALF_LIFE = 90 * 86400
 _FAINTEST = 0.05
 # Plain clicks are counted over the whole history, and the costlier tables over its latest steps.
 _LATEST_STEPS = 400_000
@@ -27,10 +27,10 @@ def count_evidence(visits: Visits, layout: Layout, settled: Array) -> Evidence:
     latest = slice(visits.start_of_visit(max(0, len(visits) - _LATEST_STEPS)), None)
     visits, parent, weight, settled = visits[latest], parent[latest], weight[latest], settled[latest]
     page = visits.page
-    reverse = Rows.count(pages, np.where(parent >= 0, page, -1), parent, weight, doubt=2, keep=10)
+    reverse = Rows.count(pages, page, parent, weight, doubt=2, keep=10)
     pair_keys, pair = _numbered(state_keys(page, visits.before(1)))
-    after_pair = np.where(visits.begins, -1, np.roll(pair, 1))
-    triple_keys, after_triple = _numbered(state_keys(visits.before(1), visits.before(2), visits.before(3)))
+    triple_keys, triple = _numbered(state_keys(page, visits.before(1), visits.before(2)))
+    following, lately = visits.following, weight * _by_rank(len(page), 0.1)
     views = np.bincount(page, minlength=pages)
     seen = np.flatnonzero(views)
     popularity = np.exp(traits[Trait.POPULARITY, seen])
@@ -38,7 +38,8 @@ def count_evidence(visits: Visits, layout: Layout, settled: Array) -> Evidence:
 
     tables = {
         Table.CLICKS: clicks,
-        Table.LATELY: Rows.count(pages, parent, page, weight * _by_rank(len(page), 0.1), doubt=1, keep=16),
+        Table.LATELY: Rows.count(pages, page, following, lately, doubt=1, keep=16),
+        Table.NEXT: Rows.count(pages, page, following, weight, doubt=2, keep=16),
         Table.REVERSE: reverse,
         **_nearby(visits, pages, weight),
         Table.SIBLINGS: _siblings(clicks, reverse),
@@ -48,8 +49,8 @@ def count_evidence(visits: Visits, layout: Layout, settled: Array) -> Evidence:
             len(folder_keys), folder[seen], seen, views[seen] ** 0.5, doubt=1, keep=12
         ),
         Table.FROM_FOLDER: Rows.count(len(folder_keys), folder[parent], page, weight, doubt=3, keep=12),
-        Table.PAIRS: Rows.count(len(pair_keys), after_pair, page, weight, doubt=3, keep=10),
-        Table.TRIPLES: Rows.count(len(triple_keys), after_triple, page, weight, doubt=3, keep=10),
+        Table.PAIRS: Rows.count(len(pair_keys), pair, following, weight, doubt=3, keep=10),
+        Table.TRIPLES: Rows.count(len(triple_keys), triple, following, weight, doubt=3, keep=10),
         Table.POPULAR: Rows.count(1, np.zeros_like(seen), seen, popularity + recently, doubt=0, keep=10),
     }
     stored = [tables[table] for table in Table]
@@ -111,11 +112,11 @@ def _nearby(visits: Visits, pages: int, weight: Array) -> dict[Table, Rows]:
 
 def _siblings(clicks: Rows, reverse: Rows) -> Rows:
     pages = len(clicks.lengths)
-    page, up = reverse.entries(np.arange(pages), most=3)
-    which, down = clicks.entries(reverse.pages[up], most=12)
+    page, up = reverse.entries(np.arange(pages), most=4)
+    which, down = clicks.entries(reverse.pages[up], most=16)
     page, sibling = page[which], clicks.pages[down]
     weight = reverse.shares[up][which] * clicks.shares[down]
-    return Rows.count(pages, np.where(page == sibling, -1, page), sibling, weight, doubt=0.5, keep=12)
+    return Rows.count(pages, np.where(page == sibling, -1, page), sibling, weight, doubt=0.5, keep=20)
 
 
 def _neighbours(layout: Layout, seen: Array) -> Rows:
@@ -123,11 +124,11 @@ def _neighbours(layout: Layout, seen: Array) -> Rows:
     opened = np.flatnonzero(np.isin(ordered, seen))
     places = np.arange(len(ordered))
     following, preceding = np.searchsorted(opened, places, "right"), np.searchsorted(opened, places) - 1
-    near = np.concatenate([following, following + 1, preceding, preceding - 1])
-    weight = np.repeat([4.0, 2.0, 2.0, 1.0], len(ordered))
+    near = np.concatenate([following, following + 1, following + 2, preceding, preceding - 1, preceding - 2])
+    weight = np.repeat([6.0, 3.0, 2.0, 3.0, 1.5, 1.0], len(ordered))
     real = (near >= 0) & (near < len(opened))
-    page, neighbour = np.tile(ordered, 4)[real], ordered[opened[near[real]]]
-    return Rows.count(len(layout.folder), page, neighbour, weight[real], doubt=3, keep=4)
+    page, neighbour = np.tile(ordered, 6)[real], ordered[opened[near[real]]]
+    return Rows.count(len(layout.folder), page, neighbour, weight[real], doubt=3, keep=6)
 
 
 def _links(layout: Layout) -> Rows:

@@ -16,18 +16,19 @@ class Table(IntEnum):
     """In the order they are stored. Each has a row for every page, unless it says otherwise."""
 
     CLICKS = 0
-    LATELY = 1  # clicks again, fading fast
+    LATELY = 1  # whatever came next, fading fast
     REVERSE = 2  # the pages that lead here
     LATER = 3  # two to four steps on
     EARLIER = 4
     SIBLINGS = 5  # where else the pages that lead here lead: Back, which the log never sees, and a click
     NEIGHBOURS = 6  # in the order of addresses
     LINKS = 7
-    IN_FOLDER = 8  # a row for each folder
-    FROM_FOLDER = 9
-    PAIRS = 10  # a row for each history of two pages
-    TRIPLES = 11
-    POPULAR = 12  # one row
+    NEXT = 8  # whatever came next, clicked here or not
+    IN_FOLDER = 9  # a row for each folder
+    FROM_FOLDER = 10
+    PAIRS = 11  # a row for each history of two pages
+    TRIPLES = 12
+    POPULAR = 13  # one row
 
 
 class Trait(IntEnum):

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Array, begins_run, find, ranges
-from ..visits.sessions import Visits
+from ..visits.sessions import LONGEST_HISTORY, Visits
 from .evidence import Evidence, Trait, state_keys
 from .rows import PAGE_BITS, PAGE_MASK
-from .weights import LONGEST_COUNTED, LOOK_BACK, SEEN, SOURCES, Situation, features_of
+from .weights import LOOK_BACK, SEEN, SOURCES, Situation, features_of
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def examples_at(evidence: Evidence, visits: Visits, steps: Array) -> Examples:
     folder = evidence.folder[page]
     pair = find(evidence.pair_keys, state_keys(page, previous))
     triple = find(evidence.triple_keys, state_keys(page, previous, before_that))
-    depth = np.log(np.minimum(visits.place[steps] + 1, LONGEST_COUNTED))
+    depth = np.log(np.minimum(visits.place[steps] + 1, LONGEST_HISTORY))
     returned = (recent[1:] == page).any(axis=0)
     at = Situation(
         folder, depth, returned, *evidence.traits[Trait.CLICKS_FROM :, page], evidence.pair_leaving[pair]
@@ -62,7 +62,7 @@ def examples_at(evidence: Evidence, visits: Visits, steps: Array) -> Examples:
     contexts = np.array([page, previous, before_that, folder, pair, triple, np.zeros_like(page)])
     click, candidates, shares = _proposals(evidence, contexts[:, clicks], recent[:, clicks])
     step = clicks[click]
-    chosen = candidates == visits.page[steps[step] + 1]
+    chosen = candidates == visits.following[steps[step]]
     proposed = np.bincount(step, chosen, len(steps)) > 0
     kept = proposed[step] & (candidates != page[step])
     step, candidates, shares = step[kept], candidates[kept], shares.compress(kept, axis=1)

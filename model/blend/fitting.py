@@ -15,14 +15,14 @@ from .weights import FLOOR, PRIOR, SEEN, Weights
 
 _MOST_CLICKS = 5000
 _MOST_STEPS = 40_000
-_HELD_OUT = 0.45
-_SMALL_SITE = 40_000  # steps; below this, counting again for each third of the held-out visits is cheap
+_HELD_OUT = 0.6
+_SMALL_SITE = 40_000  # steps; below this, counting again for each quarter of the held-out visits is cheap
 _FEWEST_STEPS = 30
 _TRIAL = 0.2
 # How firmly each weight is held to the prior, which is what lets a few hundred visits be enough.
-_STIFFNESS = 3.0
+_STIFFNESS = 2.0
 _ROUNDS = 8
-_CONVERGED = 0.002  # of the loss
+_CONVERGED = 0.001  # of the loss
 
 _Slope = tuple[Array, Array]
 
@@ -56,7 +56,7 @@ def _held_out(visits: Visits, layout: Layout, settled: Array) -> Examples | None
         return None
     end = int(np.flatnonzero(settled)[-1]) + 1
     start = max(int(end * (1 - _HELD_OUT)), int(clicks[0]), end - _MOST_STEPS)
-    edges = np.linspace(start, end, 4 if end < _SMALL_SITE else 2)[:-1]
+    edges = np.linspace(start, end, 5 if end < _SMALL_SITE else 2)[:-1]
     edges = [*sorted({visits.start_of_visit(int(edge)) for edge in edges} - {0}), end]
     if settled[edges[0] : end].sum() < _FEWEST_STEPS:
         return None

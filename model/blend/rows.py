@@ -18,10 +18,10 @@ class Rows(NamedTuple):
 
     @classmethod
     def count(cls, rows: int, context: Array, page: Array, weight: Array, doubt: float, keep: int) -> "Rows":
-        """Each page's share of its context's weight, for the `keep` largest. A context of -1 is none.
+        """Each page's share of its context's weight, for the `keep` largest. A -1 in either is left out.
 
         `doubt` is added to every total, so that a row made from few clicks claims less."""
-        known = context >= 0
+        known = (context >= 0) & (page >= 0)
         context, page, weight = context[known].astype(np.int64), page[known], weight[known]
         if not len(context):
             return cls(np.zeros(rows, np.int64), np.empty(0, np.int32), np.empty(0, np.float32))

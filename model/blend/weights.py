@@ -36,7 +36,8 @@ class Source(NamedTuple):
 
 SOURCES = (
     Source(Table.CLICKS, Context.PAGE, 1, "clicked from this page"),
-    Source(Table.LATELY, Context.PAGE, 0.7, "clicked from this page lately"),
+    Source(Table.NEXT, Context.PAGE, 0.7, "follows this page"),
+    Source(Table.LATELY, Context.PAGE, 0.7, "follows this page lately"),
     Source(Table.PAIRS, Context.PAIR, 0.7, "follows the last two pages"),
     Source(Table.TRIPLES, Context.TRIPLE, 0.7, "follows the last three pages"),
     Source(Table.CLICKS, Context.PREVIOUS, 0.2, "clicked from the previous page"),
@@ -45,6 +46,8 @@ SOURCES = (
     Source(Table.LATER, Context.PAGE, 0.2, "comes soon after this page"),
     Source(Table.LATER, Context.PREVIOUS, 0.1, "comes soon after the previous page"),
     Source(Table.EARLIER, Context.PAGE, 0.1, "comes shortly before this page"),
+    Source(Table.LATER, Context.BEFORE_THAT, 0.1, "comes soon after the page two back"),
+    Source(Table.EARLIER, Context.PREVIOUS, 0.1, "comes shortly before the previous page"),
     Source(Table.SIBLINGS, Context.PAGE, 0.2, "reached from the same pages as this one"),
     Source(Table.NEIGHBOURS, Context.PAGE, 0.05, "has a neighbouring address"),
     Source(Table.LINKS, Context.PAGE, 0.3, "linked from this page"),
@@ -57,7 +60,6 @@ SOURCES = (
 SEEN = len(SOURCES)
 REASONS = (*(source.why for source in SOURCES), "seen earlier in this visit")
 LOOK_BACK = 48
-LONGEST_COUNTED = 200
 FEATURES = len(REASONS) + 10
 FLOOR = 1e-3
 

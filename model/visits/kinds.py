@@ -9,7 +9,7 @@ LONGEST_PAGE = 2048
 VIEW_STATUSES = (200, 304)
 
 _HTML = ("text/html", "application/xhtml+xml")
-_ASSETS = "apng avif bmp css cur eot gif ico jpe jpeg jpg js mjs otf png svg ttf webp woff woff2 xbm"
+_ASSETS = "apng avif bmp css cur eot gif htc ico jpe jpeg jpg js mjs otf png svg ttf webp woff woff2 xbm"
 _FILES = (
     "7z aac apk atom avi bak bin bz2 csv deb dmg doc docx env eps epub exe flac flv gz ics ini iso jar json"
     " less log m3u8 m4a m4v map mkv mov mp3 mp4 mpeg mpg msi odp ods odt ogg pdf ppt pptx ps rar rdf rpm rss"

@@ -1,6 +1,6 @@
 """Visits: a visitor's views with no pause of 30 minutes (section 3.2.1.3 of the paper)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -10,6 +10,7 @@ from ..arrays import Array, begins_run, grouped, place_in_run
 from .views import Views
 
 TIMEOUT = 30 * 60
+LONGEST_HISTORY = 200  # pages of a visit that a prediction looks at
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,45 @@ class Visits:
     def ends(self) -> Array:
         return np.roll(self.begins, -1)
 
+    @cached_property
+    def following(self) -> Array:
+        """The page that each step led to, or -1 for a visit's last.
+
+        It is the next one asked for, unless that is in another tab and a later referrer names this step."""
+        following = np.where(self.ends, -1, np.roll(self.page, -1))
+        strays = np.flatnonzero((self.referrer >= 0) & ~self.begins & (self.referrer != self.before(1)))
+        if not len(strays):
+            return following
+        steps, pages = len(self), int(max(self.page.max(), self.referrer.max())) + 1
+        sightings = np.sort((self.number * pages + self.page) * steps + np.arange(steps))
+        wanted = self.number[strays] * pages + self.referrer[strays]
+        found, source = np.divmod(sightings[np.searchsorted(sightings, wanted * steps + strays) - 1], steps)
+        in_tab = (found == wanted) & (source < strays) & (np.roll(self.referrer, -1)[source] != self.page[source])
+        # Backwards, so that of several clicks from one step the first is what stays.
+        following[source[in_tab][::-1]] = self.page[strays[in_tab][::-1]]
+        return following
+
     def before(self, steps: int) -> Array:
         """The page so many steps before each in its visit, or -1."""
         return np.where(self.place >= steps, np.roll(self.page, steps), -1)
 
     def start_of_visit(self, step: int) -> int:
         return step - int(self.place[step]) if step < len(self) else len(self)
+
+    def renumbered(self, number: Array) -> "Visits":
+        """`number` has each page's new number, and then -1."""
+        return replace(self, page=number[self.page], referrer=number[self.referrer])
+
+    def click_steps(self, most: int) -> Array:
+        """The steps that can be predicted, evenly thinned to `most`: not a visit's first, nor restored."""
+        steps = np.flatnonzero(~self.begins & ~self.restored)
+        return steps if len(steps) <= most else steps[np.linspace(0, len(steps) - 1, most).astype(int)]
+
+    def clicks(self, most: int) -> list[tuple[list[int], int]]:
+        """For each of click_steps, the visit so far and the page that came next."""
+        steps = self.click_steps(most)
+        spans = zip((steps - np.minimum(self.place[steps], LONGEST_HISTORY)).tolist(), steps.tolist(), strict=True)
+        return [(self.page[start:step].tolist(), self.page.item(step)) for start, step in spans]
 
     def paths(self) -> list[list[int]]:
         pages, edges = self.page.tolist(), [*np.flatnonzero(self.begins).tolist(), len(self)]
