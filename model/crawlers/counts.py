@@ -30,11 +30,9 @@ _VERDICT_HOLDS = 30 * DAY
 _QUARTER = 900  # every time zone's hours start on a quarter of an hour
 _FROM_STORE = ("hit", "stale", "shared")
 
-_COLUMNS: Sequence[str] = (
-    "pages requests timed origin_seconds bytes proxied hits robots_reads judged disallowed".split()
-)  # noqa: SIM905
+_BY_HOUR = ("pages", "requests", "timed", "origin_seconds")
+_COLUMNS = (*_BY_HOUR, "bytes", "proxied", "hits", "robots_reads", "judged", "disallowed")
 _PAGES, _REQUESTS, _TIMED, _SECONDS, _BYTES, _PROXIED, _HITS, _READS, _JUDGED, _DISALLOWED = range(10)
-_BY_HOUR = _COLUMNS[:4]
 
 _Sums = list[float]
 
@@ -184,5 +182,7 @@ def _expire(db: sqlite3.Connection) -> None:
     oldest = "SELECT start FROM crawler_logged ORDER BY start DESC LIMIT 1 OFFSET ?"
     for table in ("crawler_hours", "crawler_logged"):
         db.execute(f"DELETE FROM {table} WHERE start <= ({oldest})", (KEPT_DAYS * 24,))
+    # Not as a subquery, where SQLite 3.40 gives the first day in place of none.
     oldest = "SELECT DISTINCT day FROM crawler_days ORDER BY day DESC LIMIT 1 OFFSET ?"
-    db.execute(f"DELETE FROM crawler_days WHERE day <= ({oldest})", (KEPT_DAYS_BY_NAME,))
+    if day := db.execute(oldest, (KEPT_DAYS_BY_NAME,)).fetchone():
+        db.execute("DELETE FROM crawler_days WHERE day <= ?", day)

@@ -20,10 +20,10 @@ def hour_shares(days: Days) -> np.ndarray:
     """The share of a day's pages that each hour usually has."""
     pages = days.pages[days.whole[-_PROFILE_DAYS:]]
     totals = pages.sum(axis=1, keepdims=True)
-    # A busy day counts as an ordinary one, so that its one burst does not become a daily peak.
+    # A busy day counts as an ordinary one, and an hour's record as its runner-up: one burst is no habit.
     ordinary = max(float(np.median(totals)), 1)
-    usual = (pages * ordinary / np.maximum(totals, ordinary)).sum(axis=0)
-    usual += ordinary / 24
+    ranked = np.sort(pages * ordinary / np.maximum(totals, ordinary), axis=0)
+    usual = ranked[:-1].sum(axis=0) + ranked[-2] + ordinary / 24
     return usual / usual.sum()
 
 

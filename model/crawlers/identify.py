@@ -79,9 +79,11 @@ def _index() -> dict[tuple[str, ...], list[_Entry]]:
     index: dict[tuple[str, ...], list[_Entry]] = defaultdict(list)
     for listed in CRAWLER_USER_AGENTS_DATA:
         tags = listed.get("tags", ())
-        kind: Kind = next((_KIND_OF_TAG[tag] for tag in _KIND_OF_TAG if tag in tags), "other")
+        kinds: list[Kind] = [_KIND_OF_TAG[tag] for tag in _KIND_OF_TAG if tag in tags]
         for text in _needed_texts(listed["pattern"]):
-            crawler = Crawler(_name(listed["pattern"], text, listed["instances"]), kind)
+            crawler = Crawler(
+                _name(listed["pattern"], text, listed["instances"]), kinds[0] if kinds else "other"
+            )
             index[tuple(text[:3])].append(_Entry(text, listed["pattern"], crawler))
     return dict(index)
 

@@ -58,6 +58,9 @@ def _report(db: sqlite3.Connection, settings: Settings, now: float, request: Req
         "surge": {"active": False, "threshold": None},
         "origin_seconds_per_page": _seconds_per_page(db),
     }
+    if not report["recent"]["crawlers"]:
+        unseen = "No crawler has been seen; a log shows them only if it has user agents."
+        report["message"] = f"{report['message'] or ''} {unseen}".lstrip()
     if not report["forecast"]:
         return report
 
@@ -70,13 +73,12 @@ def _report(db: sqlite3.Connection, settings: Settings, now: float, request: Req
         {"name": name, "kind": kind, "forecast": outlook(_by_name(db, table, since, name))}
         for name, kind in _main_crawlers(report["recent"]["crawlers"])
     ]
+    if first == table.today:
+        report |= _by_the_hour(table, series, report["forecast"], method, zone, now)
     if first - series.days[-1] > _STALE_DAYS:
         last = report["history"][-1]["date"]
         report["message"] = f"The last whole day of counts is {last}, so this forecast may be out of date."
-    if not report["recent"]["crawlers"]:
-        report["message"] = "No crawler has been seen. A log shows crawlers only if it has user agents."
-    if first == table.today:
-        report |= _by_the_hour(table, series, report["forecast"], method, zone, now)
+        report["surge"] = {"active": False, "threshold": None}
     cost = report["origin_seconds_per_page"]
     for row in report["forecast"] + report["hours"]:
         row["origin_seconds"] = None if cost is None else round(row["expected"] * cost, 2)

@@ -6,6 +6,7 @@ from functools import lru_cache
 from protego import Protego
 
 from ...config.state import StateFolder
+from ..logs.fields import host_of
 from .tables import DAY, keep_newest, writing
 
 LARGEST_TEXT = 500 * 1024  # RFC 9309 §2.5: a crawler need not read further
@@ -20,7 +21,7 @@ def store_robots(state: StateFolder, host: str, body: bytes, now: float) -> None
             """INSERT INTO crawler_robots VALUES (:host, :text, :text, :now, :now) ON CONFLICT DO UPDATE SET
                 earlier = iif(text = :text, earlier, text), since = iif(text = :text, since, :now),
                 text = :text, seen = :now""",
-            {"host": host.lower(), "text": text, "now": now},
+            {"host": host_of(host), "text": text, "now": now},
         )
         keep_newest(db, "crawler_robots", "seen", MOST_HOSTS)
 
@@ -33,7 +34,7 @@ class Robots:
 
     def allows(self, name: str, host: str, target: str, time: float) -> bool | None:
         """None where the rules of that time are not known."""
-        known = self._hosts.get(host.lower())
+        known = self._hosts.get(host)
         if not known:
             return None
         text, earlier, since = known

@@ -37,9 +37,14 @@ class BadCellError(ValueError):
 
 def tidied(cell: str) -> str:
     """Without padding, odd spaces, direction marks, or what keeps a spreadsheet from converting it."""
-    text = "".join(c for c in unicodedata.normalize("NFKC", cell) if unicodedata.category(c) != "Cf")
-    text = text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").replace("\N{ARABIC THOUSANDS SEPARATOR}", "'")
+    text = cell if cell.isascii() else "".join(map(_plain, unicodedata.normalize("NFKC", cell)))
     return " ".join(text.split()).removeprefix("=").strip("\"' ")
+
+
+def _plain(character: str) -> str:
+    if character in "\N{RIGHT SINGLE QUOTATION MARK}\N{ARABIC THOUSANDS SEPARATOR}":
+        return "'"
+    return "" if unicodedata.category(character) == "Cf" else str(unicodedata.decimal(character, character))
 
 
 def readings(cell: str) -> dict[str, int]:
@@ -51,9 +56,8 @@ def readings(cell: str) -> dict[str, int]:
             return _in_any_order(_day(*parts))
         days = {order: _day(*(parts[place] for place in places)) for order, places in _ORDERS.items()}
         return {order: day for order, day in days.items() if day}
-    if (found := _DAY_THEN_NAME.fullmatch(text) or _NAME_THEN_DAY.fullmatch(text)) and found["month"][
-        :3
-    ] in _MONTHS:
+    found = _DAY_THEN_NAME.fullmatch(text) or _NAME_THEN_DAY.fullmatch(text)
+    if found and found["month"][:3] in _MONTHS:
         return _in_any_order(_day(found["year"], str(_MONTHS.index(found["month"][:3]) + 1), found["day"]))
     return _in_any_order(_SERIAL_ZERO + int(text[:5])) if is_serial(text) else {}
 

@@ -7,6 +7,7 @@ from .medians import medians
 from .series import FEWEST_DAYS, Forecast, Series, rows_for
 from .smoothers import WEEK, Contest, Smoothed, smooth
 
+_FADING = 0.7
 _DRIFT_DAYS = 60
 _LEAST_DRIFT = 0.01
 _WIDEST_STEPS = 30
@@ -20,12 +21,12 @@ def default_forecast(series: Series, ahead: np.ndarray) -> Forecast:
     steps = days - series.days[known - 1]
 
     smoothed = smooth(series.days, logs)
-    rivals = np.column_stack([smoothed.forecast(known - 1, days), medians(logs, known, steps == 1)])
-    contest = Contest(np.zeros(2))
-    for errors in logs[1:, None] - rivals[: len(logs) - 1]:
-        contest.enter(errors)
-    weights = contest.weights()
-    centre = (rivals * weights[known - 1]).sum(axis=1)
+    by_smoothing = smoothed.forecast(known - 1, days)
+    # What followed days like the latest says less and less of each further day.
+    plain, alike = medians(logs)
+    near, _ = _blend(logs, known, by_smoothing, alike)
+    far, trust = _blend(logs, known, by_smoothing, plain)
+    centre = far + (near - far) * _FADING ** (steps - 1)
 
     pages = np.concatenate([[np.nan], np.maximum(np.expm1(centre), 0)])
     pages[:FEWEST_DAYS] = np.nan
@@ -38,9 +39,21 @@ def default_forecast(series: Series, ahead: np.ndarray) -> Forecast:
         mean(pages, series.pages, rows),
         low,
         high,
-        uses_trend=bool(weights[-1, 0] * smoothed.trend_share > 0.5),
-        uses_season=bool(weights[-1, 0] * smoothed.season_share > 0.5),
+        uses_trend=bool(trust * smoothed.trend_share > 0.5),
+        uses_season=bool(trust * smoothed.season_share > 0.5),
     )
+
+
+def _blend(
+    logs: np.ndarray, known: np.ndarray, by_smoothing: np.ndarray, by_median: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """The two forecasts weighted by their records, and the smoothers' final weight."""
+    rivals = np.column_stack([by_smoothing, by_median[known - 1]])
+    contest = Contest(np.zeros(2))
+    for errors in logs[1:, None] - rivals[: len(logs) - 1]:
+        contest.enter(errors)
+    weights = np.array(contest.weights)
+    return (rivals * weights[known - 1]).sum(axis=1), float(weights[-1, 0])
 
 
 def _drift(smoothed: Smoothed, logs: np.ndarray) -> float:

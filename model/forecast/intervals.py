@@ -5,6 +5,7 @@ import numpy as np
 from .series import windows
 
 _DAYS = 60
+_RECENCY = 0.95 ** np.arange(_DAYS)[::-1]
 _TAIL = 0.1
 _FEW_ERRORS = 10
 _GUESSED_ERROR = 0.5  # on the log scale; it stands in for errors not yet seen
@@ -30,10 +31,10 @@ def mean(pages: np.ndarray, observed: np.ndarray, rows: np.ndarray) -> np.ndarra
     """Bursts put the mean above the median, by as much as they have lately done."""
     forecast = pages[: len(observed)] + 1
     ratios = np.nan_to_num(windows((observed + 1) / forecast, _DAYS))
-    weights = np.nan_to_num(windows(forecast, _DAYS))
-    # The worst day counts as at most twice the second worst: one spike is no habit.
+    weights = np.nan_to_num(windows(forecast, _DAYS)) * _RECENCY
+    # One or two giant spikes are no habit, so no day counts as more than three times the third worst.
     ranked = np.sort(ratios, axis=1)
-    cap = np.maximum(ranked[:, -2:-1], 1) * 2
+    cap = np.maximum(ranked[:, -3:-2], 1) * 3
     total = weights.sum(axis=1)
     excess = ((np.minimum(ratios, cap) - 1) * weights).sum(axis=1) / np.maximum(total, 1)
     return pages + (pages + 1) * np.maximum(excess, 0)[rows]

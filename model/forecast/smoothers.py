@@ -13,10 +13,10 @@ _ALPHAS = (0.05, 0.1, 0.2, 0.4, 0.8)
 _ALPHA, _TRENDED, _SEASONAL = np.array(list(product(_ALPHAS, (0, 1), (0, 1)))).T
 _BETA = _TRENDED * np.minimum(_ALPHA, 0.15)
 _GAMMA = 0.15
-_DAMPING = 0.95
+_DAMPING = 0.98
 
 _CLIP = 3.0  # an error counts up to this many times the usual one, so a spike moves little
-_LEAST_USUAL = 0.05
+_LEAST_USUAL = 0.02
 _MEMORY = 0.97  # a day's weight in a record, a day later
 _EAGERNESS = 0.5  # log weight lost for each usual error in the record
 _BURDEN = 3.0  # the lead, in log weight, that a trend or a season must earn to count equally
@@ -27,22 +27,22 @@ class Contest:
 
     def __init__(self, burdens: np.ndarray) -> None:
         self._burdens = burdens
-        self._records = [np.zeros(len(burdens))]
+        self._record = np.zeros(len(burdens))
         self._usual = 0.0
+        self.weights = [self._weighed()]  # entry t follows t days' errors
 
     def enter(self, errors: np.ndarray) -> float:
-        """Takes one day's errors, and returns the size past which an error is a spike."""
-        sizes = np.abs(errors)
-        self._usual += (float(sizes.sum()) / len(sizes) - self._usual) * max(1 / len(self._records), 0.1)
-        usual = max(self._usual, _LEAST_USUAL)
-        self._records.append(_MEMORY * self._records[-1] + np.minimum(sizes / usual, _CLIP))
-        return _CLIP * usual
+        """Takes one day's errors, and returns the size past which they are a spike's."""
+        sizes, days = np.abs(errors), len(self.weights)
+        limit = _CLIP * max(self._usual, _LEAST_USUAL) if days > WEEK else np.inf
+        self._usual += (float(sizes @ self.weights[-1]) - self._usual) * max(1 / days, 0.1)
+        self._record = _MEMORY * self._record + np.minimum(sizes / max(self._usual, _LEAST_USUAL), _CLIP)
+        self.weights.append(self._weighed())
+        return limit
 
-    def weights(self) -> np.ndarray:
-        """Row t follows t days' errors."""
-        merit = -_EAGERNESS * np.array(self._records) - self._burdens
-        weight = np.exp(merit - merit.max(axis=1, keepdims=True))
-        return weight / weight.sum(axis=1, keepdims=True)
+    def _weighed(self) -> np.ndarray:
+        weight = np.exp(-_EAGERNESS * self._record - self._burdens)
+        return weight / weight.sum()
 
 
 @dataclass(frozen=True)
@@ -87,9 +87,15 @@ def smooth(days: np.ndarray, logs: np.ndarray) -> Smoothed:
         level[row] = carried + step
         trend[row] = trend[row - 1] * _DAMPING**gap + _BETA * step
         season[row] = season[row - 1]
-        if row >= WEEK:
-            season[row, weekday] += _SEASONAL * max(_GAMMA, WEEK / (row + 1 + WEEK)) * (error - step)
-    return Smoothed(days, level, trend, season, contest.weights())
+        if row == WEEK - 1:
+            # The first week is the first guess at the season.
+            week = logs[:WEEK]
+            season[row, days[:WEEK] % WEEK] = np.outer(week - week.mean(), _SEASONAL)
+            level[row] = np.where(_SEASONAL, week.mean(), level[row])
+            trend[row] *= 1 - _SEASONAL
+        elif row >= WEEK:
+            season[row, weekday] += _SEASONAL * max(_GAMMA, 1 / (row // WEEK + 1)) * (error - step)
+    return Smoothed(days, level, trend, season, np.array(contest.weights))
 
 
 def _reach(steps: Any) -> Any:

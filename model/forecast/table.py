@@ -125,13 +125,16 @@ def _split(rows: list[_Row], date_column: int) -> tuple[_Row, list[_Row]]:
     """The heading and the days, without titles, repeated headings, totals and notes."""
     heading = _Row(0, [])
     body: list[_Row] = []
+    last = next((row.line for row in reversed(rows) if readings(row.at(date_column))), 0)
     for row in rows:
         cell = row.at(date_column)
-        damaged = cell[:1].isdigit() or cell.startswith("##") or (bool(body) and not cell and row != rows[-1])
         counted = any(is_count(other) for column, other in enumerate(row.cells) if column != date_column)
-        if (readings(cell) and (body or counted)) or (damaged and counted):
-            body.append(row)
-        elif not body and len(row.cells) > 1 and not readings(cell):
+        if readings(cell):
+            if counted or body or heading.cells:
+                body.append(row)
+        elif counted and (cell[:1].isdigit() or (body and row.line < last)):
+            body.append(row)  # a day with a damaged date, to be refused and not passed over
+        elif not body and len(row.cells) > 1:
             heading = row
     return heading, body
 
