@@ -12,6 +12,7 @@ from .tables import DAY, HOUR
 
 # A day is an observation if the hours that no log covers usually hold at most this share of its pages.
 _MOST_UNSEEN = 0.15
+_BUSY_LULL = 6 * HOUR
 
 
 @dataclass(frozen=True)
@@ -72,10 +73,12 @@ def _midnight(day: int, zone: ZoneInfo) -> float:
 
 
 def _stretches(logged: np.ndarray, up: np.ndarray) -> np.ndarray:
-    """The times that logs cover. A lull of under a day is a quiet site, unless the proxy was down in it."""
+    """The times that logs cover. A lull of under a day is a quiet site, unless the proxy was down in it,
+    or it is long and the day before it had a line in every hour."""
     ends = logged + HOUR
     following = np.append(logged[1:], np.inf)
-    lull = following - ends < DAY
+    busy = np.searchsorted(logged, ends) - np.searchsorted(logged, ends - DAY) >= 24
+    lull = following - ends < np.where(busy, _BUSY_LULL, DAY)
     if len(up):
         lull &= (following <= up.min() + HOUR) | (ends >= up.max())
     return np.column_stack([logged, np.where(lull, following, ends)])

@@ -30,9 +30,15 @@ def test_the_ends_are_kept_where_crawlers_never_come_in_the_unseen_hours(site):
 
 
 def test_a_hole_in_a_log_is_missing_but_a_day_of_people_only_is_zero(site):
-    site.count(hourly([0, 4]) + hourly([1], hours=[9, 18], agent=FIREFOX) + hourly([2]))
+    site.count(hourly([0, 4]) + hourly([1], hours=[4, 18], agent=FIREFOX) + hourly([2]))
 
     assert site.observed(at(9)) == {"03-01": 24, "03-02": 0, "03-03": 24, "03-05": 24}
+
+
+def test_half_a_day_without_a_line_is_a_hole_in_a_busy_sites_log(site):
+    site.count(hourly([0, 1, 3]) + hourly([2], hours=range(12)))
+
+    assert list(site.observed(at(9))) == ["03-01", "03-02", "03-04"]
 
 
 def test_a_stretch_can_be_covered_at_once(site):
