@@ -17,7 +17,9 @@ def evaluate(
     logs: Logs = None,
     sessions: Sessions = None,
     site: SiteFolder = None,
-    stages: Annotated[bool, typer.Option("--stages", help="Also score each stage of the published method.")] = False,
+    stages: Annotated[
+        bool, typer.Option("--stages", help="Also score each stage of the published method.")
+    ] = False,
     log_format: LogFormat = None,
     as_json: Json = False,
 ) -> None:
@@ -57,9 +59,13 @@ def _show(result: "Evaluation") -> None:
     for heading, scores in (("method", result.methods), ("published stage", result.stages)):
         table = Table(heading, "top 1", "top 3", "coverage", box=box.SIMPLE_HEAD)
         for name, score in scores.items():
-            table.add_row(name, *(f"{100 * mid:.1f} ({100 * low:.1f}-{100 * high:.1f})" for mid, low, high in score))
+            table.add_row(
+                name, *(f"{100 * mid:.1f} ({100 * low:.1f}-{100 * high:.1f})" for mid, low, high in score)
+            )
         if scores:
             Console(highlight=False).print(table)
-    chosen = ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in result.choices._asdict().items())
+    chosen = ", ".join(
+        f"{name.replace('_', ' ')} {value}" for name, value in result.choices._asdict().items()
+    )
     print(f"The published method chose {chosen}.")
     print(f"Pruning removed {result.pruned_states:,} of its {result.states:,} states.")

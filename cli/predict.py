@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -38,8 +39,7 @@ def predict(
     from ..model.knowledge import Knowledge
 
     site = _site(Knowledge.load(StateFolder(load_settings(config, {"state": state}).state).model), host)
-    lines = (line.decode("utf-8-sig", errors="replace").split() for line in sys.stdin.buffer)
-    for words in [pages] if pages else lines:
+    for words in [pages] if pages else _histories():
         history = [_page(site, word) for word in words]
         found = site.explain(history, top, method)
         if as_json:
@@ -51,6 +51,11 @@ def predict(
             print(printable(f"{probability:7.1%}  {page}  ({why})"))
         if not found:
             print("  no prediction")
+
+
+def _histories() -> Iterator[list[str]]:
+    for line in sys.stdin.buffer:
+        yield line.decode("utf-8-sig", errors="replace").split()
 
 
 def _site(knowledge: "Knowledge", host: str | None) -> "Site":

@@ -40,13 +40,10 @@ def train(
             json.dumps(counts | {name: getattr(report, name) for name in ("page_views", "sessions", "pages")})
         )
         return
-    print(
-        f"Read {read.lines:,} lines: {new:,} new, {read.lines - read.skipped - new:,} read before, {read.skipped:,} skipped."
-    )
+    repeated = read.lines - read.skipped - new
+    print(f"Read {read.lines:,} lines: {new:,} new, {repeated:,} read before, {read.skipped:,} skipped.")
     if report.page_views:
-        print(
-            f"Learned from {report.page_views:,} views of {report.pages:,} pages in {report.sessions:,} visits."
-        )
-        print(f"The model is in {folder.model}.")
+        print(f"Learned from {report.page_views:,} page views in {report.sessions:,} visits.")
+        print(f"The model, of {report.pages:,} pages, is in {folder.model}.")
     else:
         print("No line is a person's view of a page, so there is no model yet. Crawlers were counted.")

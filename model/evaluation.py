@@ -76,7 +76,9 @@ class Trial:
         moment = starts[int(len(starts) * TRAINING_SHARE)]
         earlier, later = views[views.time < moment], visits[(starts >= moment)[visits.number]]
         if not len(earlier) or later.begins.all():
-            raise UserError(f"Too few visits ({len(starts):,}): the last 30% must hold a click, and come after the rest.")
+            raise UserError(
+                f"Too few visits ({len(starts):,}): the last 30% must hold a click, and come after the rest."
+            )
 
         site = learn(earlier, links_of=links_of).sites[views.hosts[host]]
         numbering = Numbering[str]()

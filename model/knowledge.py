@@ -124,7 +124,7 @@ def _read(file: IO[bytes], name: str) -> Knowledge:
             about = json.loads(bytes(arrays["about"]))
             if about["format"] > FORMAT:
                 raise UserError(
-                    f"{name}: written by a later forecache (format {about['format']}). Upgrade, or train again."
+                    f"{name}: written by a later forecache (format {about['format']}). Train again."
                 )
             sites = dict(about["sites"]).items()
             return Knowledge(

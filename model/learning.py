@@ -47,7 +47,7 @@ def learn(views: Views, previous: Knowledge | None = None, links_of: LinksOf = l
 def _rows_by_host(views: Views) -> dict[str, Array]:
     """Logs that name no host are the past of the busiest host, and of others that have the same pages."""
     counts = np.bincount(views.host)
-    busiest = [number for number in np.argsort(-counts, kind="stable").tolist() if counts[number]]
+    busiest: list[int] = [number for number in np.argsort(-counts, kind="stable").tolist() if counts[number]]
     rows = {views.hosts[number]: views.host == number for number in busiest}
     if "" not in rows or len(rows) == 1:
         return rows
@@ -118,7 +118,7 @@ def _rates(views: Views) -> Array:
 def _with_links(
     opened: Sequence[str], linking: Iterable[tuple[str, Sequence[str]]]
 ) -> tuple[list[str], Array, Array]:
-    """The pages, now with those that only links tell of; the links by number; and which pages are linked to."""
+    """The pages, with those that only links tell of; the links by number; and which pages are linked to."""
     numbering = Numbering[str]()
     numbering.of(opened)
     parts = [np.empty((0, 2), np.int32)]

@@ -35,7 +35,7 @@ _INDEXES = ("index.html", "index.htm")
 
 
 def links_in(html: bytes, host: str, page: str) -> list[str]:
-    """The other pages of this site that a page links to, in document order, as a browser would ask for them."""
+    """The site's other pages that a page links to, in document order, as a browser would ask for them."""
     from selectolax.lexbor import LexborHTMLParser
 
     tree = LexborHTMLParser(html[:LONGEST_HTML].decode("utf-8-sig", errors="replace"))
@@ -125,8 +125,8 @@ def _save(
         if sources > MOST_SOURCES or size > MOST_BYTES:
             db.execute(
                 """DELETE FROM links WHERE rowid IN (SELECT id FROM (
-                    SELECT rowid AS id, count(*) OVER newer > ? OR sum(bytes) OVER newer > ? AS past FROM links
-                    WINDOW newer AS (ORDER BY saved DESC, rowid DESC)
+                    SELECT rowid AS id, count(*) OVER newer > ? OR sum(bytes) OVER newer > ? AS past
+                    FROM links WINDOW newer AS (ORDER BY saved DESC, rowid DESC)
                 ) WHERE past)""",
                 (MOST_SOURCES, MOST_BYTES),
             )

@@ -19,7 +19,7 @@ def count_evidence(visits: Visits, layout: Layout, settled: Array) -> Evidence:
     pages = len(layout.folder)
     parent = np.where(visits.referrer >= 0, visits.referrer, visits.before(1))
     weight = _habit_weights(visits, parent)
-    clicks = Rows.count(pages, parent, visits.page, weight, doubt=2, keep=20)
+    clicks = Rows.of(pages, parent, visits.page, weight, doubt=2, keep=20)
     traits = _traits(visits, pages, parent, weight, settled)
     folder_keys, folder = np.unique(layout.folder, return_inverse=True)
     folder = np.append(folder, -1)
@@ -27,7 +27,7 @@ def count_evidence(visits: Visits, layout: Layout, settled: Array) -> Evidence:
     latest = slice(visits.start_of_visit(max(0, len(visits) - _LATEST_STEPS)), None)
     visits, parent, weight, settled = visits[latest], parent[latest], weight[latest], settled[latest]
     page = visits.page
-    reverse = Rows.count(pages, page, parent, weight, doubt=2, keep=10)
+    reverse = Rows.of(pages, page, parent, weight, doubt=2, keep=10)
     pair_keys, pair = _numbered(state_keys(page, visits.before(1)))
     triple_keys, triple = _numbered(state_keys(page, visits.before(1), visits.before(2)))
     following, lately = visits.following, weight * _by_rank(len(page), 0.1)
@@ -38,20 +38,18 @@ def count_evidence(visits: Visits, layout: Layout, settled: Array) -> Evidence:
 
     tables = {
         Table.CLICKS: clicks,
-        Table.LATELY: Rows.count(pages, page, following, lately, doubt=1, keep=16),
-        Table.NEXT: Rows.count(pages, page, following, weight, doubt=2, keep=16),
+        Table.LATELY: Rows.of(pages, page, following, lately, doubt=1, keep=16),
+        Table.NEXT: Rows.of(pages, page, following, weight, doubt=2, keep=16),
         Table.REVERSE: reverse,
         **_nearby(visits, pages, weight),
         Table.SIBLINGS: _siblings(clicks, reverse),
         Table.NEIGHBOURS: _neighbours(layout, seen),
         Table.LINKS: _links(layout),
-        Table.IN_FOLDER: Rows.count(
-            len(folder_keys), folder[seen], seen, views[seen] ** 0.5, doubt=1, keep=12
-        ),
-        Table.FROM_FOLDER: Rows.count(len(folder_keys), folder[parent], page, weight, doubt=3, keep=12),
-        Table.PAIRS: Rows.count(len(pair_keys), pair, following, weight, doubt=3, keep=10),
-        Table.TRIPLES: Rows.count(len(triple_keys), triple, following, weight, doubt=3, keep=10),
-        Table.POPULAR: Rows.count(1, np.zeros_like(seen), seen, popularity + recently, doubt=0, keep=10),
+        Table.IN_FOLDER: Rows.of(len(folder_keys), folder[seen], seen, views[seen] ** 0.5, doubt=1, keep=12),
+        Table.FROM_FOLDER: Rows.of(len(folder_keys), folder[parent], page, weight, doubt=3, keep=12),
+        Table.PAIRS: Rows.of(len(pair_keys), pair, following, weight, doubt=3, keep=10),
+        Table.TRIPLES: Rows.of(len(triple_keys), triple, following, weight, doubt=3, keep=10),
+        Table.POPULAR: Rows.of(1, np.zeros_like(seen), seen, popularity + recently, doubt=0, keep=10),
     }
     stored = [tables[table] for table in Table]
     return Evidence(
@@ -105,8 +103,8 @@ def _nearby(visits: Visits, pages: int, weight: Array) -> dict[Table, Rows]:
     apart = (earlier >= 0) & (earlier != later)
     earlier, later, weight = earlier[apart], later[apart], np.tile(weight, 3)[apart]
     return {
-        Table.LATER: Rows.count(pages, earlier, later, weight, doubt=5, keep=20),
-        Table.EARLIER: Rows.count(pages, later, earlier, weight, doubt=5, keep=10),
+        Table.LATER: Rows.of(pages, earlier, later, weight, doubt=5, keep=20),
+        Table.EARLIER: Rows.of(pages, later, earlier, weight, doubt=5, keep=10),
     }
 
 
@@ -116,7 +114,7 @@ def _siblings(clicks: Rows, reverse: Rows) -> Rows:
     which, down = clicks.entries(reverse.pages[up], most=16)
     page, sibling = page[which], clicks.pages[down]
     weight = reverse.shares[up][which] * clicks.shares[down]
-    return Rows.count(pages, np.where(page == sibling, -1, page), sibling, weight, doubt=0.5, keep=20)
+    return Rows.of(pages, np.where(page == sibling, -1, page), sibling, weight, doubt=0.5, keep=20)
 
 
 def _neighbours(layout: Layout, seen: Array) -> Rows:
@@ -128,13 +126,13 @@ def _neighbours(layout: Layout, seen: Array) -> Rows:
     weight = np.repeat([6.0, 3.0, 2.0, 3.0, 1.5, 1.0], len(ordered))
     real = (near >= 0) & (near < len(opened))
     page, neighbour = np.tile(ordered, 6)[real], ordered[opened[near[real]]]
-    return Rows.count(len(layout.folder), page, neighbour, weight[real], doubt=3, keep=6)
+    return Rows.of(len(layout.folder), page, neighbour, weight[real], doubt=3, keep=6)
 
 
 def _links(layout: Layout) -> Rows:
     source, target = layout.links.T
     weight = 1 / (place_in_run(begins_run(source)) + 8)
-    return Rows.count(len(layout.folder), source, target, weight, doubt=0, keep=24)
+    return Rows.of(len(layout.folder), source, target, weight, doubt=0, keep=24)
 
 
 def _traits(visits: Visits, pages: int, parent: Array, weight: Array, settled: Array) -> Array:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ..arrays import Array
 from ..visits.sessions import Visits
@@ -13,7 +14,7 @@ from .examples import Examples, examples_at
 from .layout import Layout
 from .weights import FLOOR, PRIOR, SEEN, Weights
 
-_MOST_CLICKS = 5000
+_MOST_CLICKS = 6000
 _MOST_STEPS = 40_000
 _HELD_OUT = 0.6
 _SMALL_SITE = 40_000  # steps; below this, counting again for each quarter of the held-out visits is cheap
@@ -27,6 +28,8 @@ _CONVERGED = 0.001  # of the loss
 _Slope = tuple[Array, Array]
 
 
+# The matrices are small, and a second thread only spins on a core that the server needs.
+@threadpool_limits.wrap(limits=1)
 def fit_weights(visits: Visits, layout: Layout, settled: Array, champion: Weights | None) -> Weights:
     """Returns `champion` itself if it does better on the latest steps, which the challenger never saw."""
     examples = _held_out(visits, layout, settled)
@@ -119,20 +122,20 @@ def _choice_loss(weights: Weights, examples: Examples) -> float:
 
 def _choice_slope(weights: Weights, examples: Examples) -> _Slope:
     """The gradient, and the Fisher information in place of the curvature."""
-    chances = np.exp(_log_chances(weights, examples))
-    mixed = weights.mixture.dot(examples.shares) + FLOOR
-    slopes = np.empty((len(weights.choice), len(chances)), np.float32)
-    np.multiply(examples.shares, weights.mixture[:, None], out=slopes[: SEEN + 1])
-    slopes[: SEEN + 1] *= weights.sharpness / mixed
-    slopes[SEEN + 1] = np.log(mixed)
-    slopes[SEEN + 2 :] = examples.features
-    observed = slopes[:, examples.chosen].astype(float)
-    roots = np.sqrt(chances)
-    slopes *= roots
-    squares = slopes @ slopes.T
-    slopes *= roots
-    expected = np.add.reduceat(slopes, examples.firsts, axis=1).astype(float)
-    return (expected - observed).sum(axis=1), squares - expected @ expected.T
+    gradient, curvature = np.zeros(len(weights.choice)), np.zeros((len(weights.choice),) * 2)
+    for piece in examples.pieces:
+        chances = np.exp(_log_chances(weights, piece))
+        mixed = weights.mixture.dot(piece.shares) + FLOOR
+        slopes = np.empty((len(weights.choice), len(chances)), np.float32)
+        np.multiply(piece.shares, weights.mixture[:, None], out=slopes[: SEEN + 1])
+        slopes[: SEEN + 1] *= weights.sharpness / mixed
+        slopes[SEEN + 1] = np.log(mixed)
+        slopes[SEEN + 2 :] = piece.features
+        gradient += slopes @ (chances - piece.chosen)
+        weighted = slopes * chances
+        expected = np.add.reduceat(weighted, piece.firsts, axis=1)
+        curvature += weighted @ slopes.T - expected @ expected.T
+    return gradient, curvature
 
 
 def _logistic_loss(weights: Array, terms: Array, happened: Array) -> float:

@@ -42,7 +42,10 @@ class Predictor:
         evidence = self._evidence
         traits = evidence.traits[Trait.CLICKS_FROM :, page].tolist()
         returned = page >= 0 and page in recent[1:]
-        at = Situation(folder, math.log(length), returned, *traits, evidence.pair_leaving.item(pair))
+        circling = (len(recent) - len(set(recent)) - max(0, recent.count(-1) - 1)) / len(recent)
+        at = Situation(
+            folder, math.log(length), returned, circling, evidence.pair_leaving.item(pair), *traits
+        )
         scores = self._weights.scores(shares, features_of(evidence, candidates, shares, at))
         odds = np.exp(scores - scores[scores.argmax()], dtype=float)
         terms = (1, *at.terms())

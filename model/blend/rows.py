@@ -17,7 +17,7 @@ class Rows(NamedTuple):
     shares: Array  # descending within a row
 
     @classmethod
-    def count(cls, rows: int, context: Array, page: Array, weight: Array, doubt: float, keep: int) -> "Rows":
+    def of(cls, rows: int, context: Array, page: Array, weight: Array, doubt: float, keep: int) -> "Rows":
         """Each page's share of its context's weight, for the `keep` largest. A -1 in either is left out.
 
         `doubt` is added to every total, so that a row made from few clicks claims less."""

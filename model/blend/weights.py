@@ -60,7 +60,7 @@ SOURCES = (
 SEEN = len(SOURCES)
 REASONS = (*(source.why for source in SOURCES), "seen earlier in this visit")
 LOOK_BACK = 48
-FEATURES = len(REASONS) + 10
+FEATURES = len(REASONS) + 12
 FLOOR = 1e-3
 
 
@@ -70,10 +70,11 @@ class Situation(NamedTuple):
     folder: Any
     depth: Any  # the logarithm of the visit's length so far
     returned: Any  # whether the current page was seen earlier in the visit
+    circling: Any  # the share of the visit's recent steps that were such returns
+    pair_leaving: Any
     clicks_from: Any
     leaving: Any
     scatter: Any
-    pair_leaving: Any
 
     def terms(self) -> tuple[Any, ...]:
         """For the two logistic regressions, after their constant."""
@@ -102,6 +103,8 @@ def features_of(evidence: Evidence, candidates: Array, shares: Array, at: Situat
     rest[7] = shares[SEEN] == 1
     rest[8] = evidence.folder.take(candidates) == at.folder
     rest[9] = features[0] * (at.clicks_from / 3)
+    rest[10] = rest[7] * at.returned
+    rest[11] = seen * (3 * at.circling)
     return features
 
 

@@ -12,17 +12,18 @@ from ...config.state import StateFolder
 from ..arrays import begins_run, distinct
 from ..crawlers.counts import Tally
 from ..crawlers.identify import crawler_of
-from ..logs.batch import Batch
 from ..logs.files import BLOCK, decoded
-from ..logs.reader import Parser, Reading, read_files
-from ..visits.repeats import Identities
-from ..visits.requests import requests_in, visitors_of
+from ..logs.parser import Parser
+from ..logs.reader import Part, Reading, read_parts
+from ..visits.repeats import Sieve
+from ..visits.requests import requests_in
 from ..visits.sources import read_sessions
 from .database import transaction
 from .store import History, open_history
 
 # Enough of what came before a position to count the lines that are alike across it.
 _LOOK_BACK = 256 << 10
+_QUARTER_HOUR = 900
 
 
 def import_logs(
@@ -34,12 +35,10 @@ def import_logs(
 ) -> int:
     """Returns how many of the lines were new."""
     with open_history(state) as history:
-        tally, new = _tally(state, settings), 0
-        for batches in read_files(paths, log_format, reading):
-            identities = Identities()
-            for batch in batches:
-                with transaction(history.db):
-                    new += _count(history, tally, identities, batch)
+        tally, sieve, new = _tally(state, settings), Sieve(history.secret), 0
+        for part in read_parts(paths, log_format, reading):
+            with transaction(history.db):
+                new += _count(history, tally, sieve, part)
         history.trim()
     return new
 
@@ -53,7 +52,7 @@ def import_sessions(state: StateFolder, path: Path, reading: Reading | None = No
         for part in parts:
             begins = begins_run(part.opened["visitor"])
             with transaction(history.db):
-                new = history.admit(part.opened["visitor"][begins], part.opened["time"][begins])
+                new = history.unseen(part.opened["visitor"][begins], part.opened["time"][begins])
                 opened = part.opened[new[np.cumsum(begins) - 1]]
                 opened["time"] += offset
                 history.add(replace(part, opened=opened), part.opened["time"][-1] + offset)
@@ -93,11 +92,11 @@ def _digest_file(history: History, tally: Tally, path: Path, position: int) -> i
         return 0
     if size < position:
         position = 0  # someone emptied it
-    parser, identities, new = Parser(path.name, Reading()), Identities(), 0
+    parser, sieve, new = Parser(path.name, Reading()), Sieve(history.secret), 0
     with path.open("rb") as file:
         start = file.seek(max(0, position - _LOOK_BACK))
-        for batch in parser.batches(decoded(file.read(position - start))):
-            identities.of(batch, visitors_of(batch, history.secret))
+        before = Part(0, list(parser.batches(decoded(file.read(position - start)))))
+        sieve.sift(before, lambda identities, _: np.zeros(len(identities), bool))
         # Only to the size seen above, since a busy server may write as fast as this reads.
         while position < size:
             file.seek(position)
@@ -106,23 +105,25 @@ def _digest_file(history: History, tally: Tally, path: Path, position: int) -> i
             if not whole and len(block) < BLOCK:
                 break
             position += len(whole or block)
-            batches = list(parser.batches(decoded(whole)))
+            part = Part(0, list(parser.batches(decoded(whole))))
             with transaction(history.db):
-                new += sum(_count(history, tally, identities, batch) for batch in batches)
+                new += _count(history, tally, sieve, part)
                 history.db.execute("INSERT OR REPLACE INTO positions VALUES (?, ?)", (path.name, position))
     return new
 
 
-def _count(history: History, tally: Tally, identities: Identities, batch: Batch) -> int:
-    visitors = visitors_of(batch, history.secret)
-    new = history.admit(identities.of(batch, visitors), batch.time) & ~history.forgotten(batch.time)
-    if not new.any():
-        return 0
-    history.add(requests_in(batch, visitors, new), batch.time.max())
-    crawling = new & batch.agent.array(lambda agent: crawler_of(agent) is not None)
-    for record in batch.take(np.flatnonzero(crawling)).records():
-        tally.add(record)
-    for quarter in distinct(batch.time // 900).tolist():
-        tally.cover(quarter * 900)
+def _count(history: History, tally: Tally, sieve: Sieve, part: Part) -> int:
+    """To be called in a transaction."""
+    count = 0
+    for batch, visitors, new in sieve.sift(part, history.admit):
+        count += int(new.sum())
+        history.add(requests_in(batch, visitors, new), batch.time.max())
+        crawling = new & batch.agent.array(lambda agent: crawler_of(agent) is not None)
+        for record in batch.take(np.flatnonzero(crawling)).records():
+            tally.add(record)
+        # A log without user agents cannot show that no crawler came.
+        if any(batch.agent.values) or any(batch.outcome.values):
+            for quarter in distinct(batch.time // _QUARTER_HOUR).tolist():
+                tally.cover(quarter * _QUARTER_HOUR)
     tally.flush(history.db)
-    return int(new.sum())
+    return count

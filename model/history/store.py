@@ -44,6 +44,9 @@ class History:
 
     def admit(self, identities: Array, times: Array) -> Array:
         """Which of these lines are new. Call it in the transaction that counts them."""
+        return self.unseen(identities, times) & ~self._forgotten(times)
+
+    def unseen(self, identities: Array, times: Array) -> Array:
         first, last = float(times.min()), float(times.max())
         rows = self.db.execute("SELECT identities FROM lines WHERE last >= ? AND first <= ?", (first, last))
         new, ordered = unseen(identities, (np.frombuffer(known, "<u8") for (known,) in rows))
@@ -52,7 +55,7 @@ class History:
             self.db.execute("INSERT INTO lines VALUES (?, ?, ?, ?)", row)
         return new
 
-    def forgotten(self, times: Array) -> Array:
+    def _forgotten(self, times: Array) -> Array:
         """Whether each time is in the stretch whose lines can no longer be told from new ones."""
         first, last = self._fact("forgotten_from"), self._fact("forgotten_until")
         return np.zeros(len(times), bool) if first is None else (times >= first) & (times <= last)

@@ -9,17 +9,15 @@ from .fields import forwarded_client_of
 from .pattern import cut_into_cells, with_plain_quotes
 
 _GROUPS = ("prefix", "time", "request", "status", "size", "referrer", "agent", "tail")
-_TAIL_PATTERN = r'((?: [^"\n]*+(?:"[^"\n]*+"[^"\n]*+)*+)?+)\n'
 _EXACT = re.compile(
     r'^(.{1,600}?) \[([^\]\n]{10,40})\] "(.*?)" (\d{3}) ([\d-]++)(?: "([^"\n]*+)" "([^"\n]*+)")?+'
-    + _TAIL_PATTERN,
+    r'((?: [^"\n]*+(?:"[^"\n]*+"[^"\n]*+)*+)?+)\n',
     re.MULTILINE,
 )
-# Excluding one character is several times quicker than excluding two, but lets a field run over
-# the end of a broken line. Counting the lines shows when that happened.
+# Several times quicker, but it lets a field run over the end of a broken line, and takes half a
+# field as the tail. Both are easy to see afterwards.
 _QUICK = re.compile(
-    r'^([^\[]{1,600}+)\[([^\]]{26})\] "([^"]*+)" (\d\d\d) ([\d-]++)(?: "([^"]*+)" "([^"]*+)")?+'
-    + _TAIL_PATTERN,
+    r'^([^\[]{1,600})\[([^\]]{26})\] "([^"]*)" ([0-9]{3}) ([0-9-]+)(?: "([^"]*)" "([^"]*)"|)(.*)\n',
     re.MULTILINE,
 )
 _OWN = re.compile(r" host=(\S+) scheme=\S+ cache=(\S+) reason=\S+ origin=(\S+) type=(\S+) purpose=([a-z-]+)$")
@@ -39,10 +37,13 @@ class Combined:
     def read(self, text: str) -> tuple[Cells, str]:
         text = with_plain_quotes(text)
         cells, rest = cut_into_cells(_QUICK, _GROUPS, text)
-        if len(cells["time"]) + rest.count("\n") != text.count("\n") or _EXACT.search(rest):
+        tails = Column.of(cells.pop("tail"))
+        overran = len(cells["time"]) + rest.count("\n") != text.count("\n")
+        if overran or not all(map(_is_whole, tails.values)) or _EXACT.search(rest):
             cells, rest = cut_into_cells(_EXACT, _GROUPS, text)
+            tails = Column.of(cells.pop("tail"))
         prefix = Column.of(cells.pop("prefix")).map(_host_and_client)
-        tail = Column.of(cells.pop("tail")).map(_tail_fields)
+        tail = tails.map(_tail_fields)
         named = {name: tail.map(itemgetter(place)) for place, name in enumerate(_TAIL)}
         return {
             **cells,
@@ -50,6 +51,10 @@ class Combined:
             "server": prefix.map(itemgetter(0)),
             "client": prefix.map(itemgetter(1)),
         }, rest
+
+
+def _is_whole(tail: str) -> bool:
+    return not tail or (tail.startswith(" ") and tail.count('"') % 2 == 0)
 
 
 def _host_and_client(prefix: str) -> tuple[str, str]:

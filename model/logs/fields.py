@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 from ipaddress import ip_address
 from string import punctuation
 from urllib.parse import quote
@@ -32,6 +33,7 @@ def target_of(field: str) -> str:
     return quote(_unescaped(field), safe=punctuation)
 
 
+@lru_cache(maxsize=1 << 15)
 def request_of(line: str) -> tuple[str, str]:
     """The method and target of a request line; both "" for the noise that servers log as one."""
     method, _, rest = line.partition(" ")

@@ -12,7 +12,7 @@ from typing import Any
 from ...config.errors import UserError
 
 STANDARD_INPUT = Path("-")
-BLOCK = 4 << 20
+BLOCK = 1 << 20  # small enough for the processor's cache
 _GZIP = b"\x1f\x8b"
 
 

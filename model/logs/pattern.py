@@ -17,6 +17,6 @@ def cut_into_cells(
     width = len(names) + 1
     cells = {name: parts[place::width] for place, name in enumerate(names, 1)}
     for name in cells.keys() & {"referrer", "agent"}:
-        if None in cells[name]:
+        if not all(cells[name]):
             cells[name] = [cell or "" for cell in cells[name]]
     return cells, "".join(parts[::width])

@@ -1,134 +1,120 @@
-"""Access logs in, records out, with an account of the lines that could not be read."""
+"""Access logs in, records out.
 
-import re
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+Large files are parsed by a second process while the first uses the results."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Protocol
-
-import numpy as np
+from typing import NamedTuple
 
 from ...config.errors import UserError
-from . import w3c
-from .batch import Batch, Cells
-from .combined import Combined
-from .fields import printable
-from .files import name_of, read_blocks
-from .format_string import FormatString
-from .json_lines import JsonLines
+from .batch import Batch
+from .files import STANDARD_INPUT, name_of
+from .parser import Reading, parse_file
 from .record import Record
 
-_EXAMPLES = 3
-_EXAMPLE_LENGTH = 200
-_COMMENT = re.compile(r"^(#.*)\n", re.MULTILINE)
+__all__ = ["Part", "Reading", "read_parts", "read_records"]
+
+WORTH_A_PROCESS = 24 << 20  # bytes of text
+_LINES_A_PART = 40_000
+_MOST_BATCHES = 32
 
 
-@dataclass
-class Reading:
-    """How a read is going. Blank lines and # comments are not counted."""
+class Part(NamedTuple):
+    """Some tens of thousands of one file's lines."""
 
-    lines: int = 0
-    skipped: int = 0
-    examples: list[str] = field(default_factory=list)  # of skipped lines, safe to print
-    advance: Callable[[int], None] = lambda _: None  # told of each further number of bytes read
-
-    def skip(self, source: str, lines: list[str]) -> None:
-        self.lines += len(lines)
-        self.skipped += len(lines)
-        self.examples += [f"{source}: {_shown(line)}" for line in lines[: _EXAMPLES - len(self.examples)]]
-
-
-class Format(Protocol):
-    def read(self, text: str) -> tuple[Cells, str]:
-        """The cells of the lines that are in this format, and the other lines."""
-        ...
-
-
-class Parser:
-    """Reads one file's blocks. Each line may be in any known format, since servers get reconfigured."""
-
-    def __init__(self, source: str, reading: Reading, log_format: str | None = None) -> None:
-        self._source = source
-        self._reading = reading
-        self._formats: list[Format] = [Combined(), JsonLines()]
-        if log_format and log_format.lower() not in ("common", "combined"):
-            self._formats = [FormatString(log_format)]
-            if '{"' in log_format.replace(" ", ""):
-                self._formats.append(JsonLines())
-
-    def batches(self, text: str) -> Iterator[Batch]:
-        commented = "#" in text and (text.startswith("#") or "\n#" in text)
-        for piece in _COMMENT.split(text) if commented else [text]:
-            if piece.startswith(w3c.HEADER):
-                others = [known for known in self._formats if not isinstance(known, w3c.W3c)]
-                self._formats = [w3c.W3c(piece), *others]
-            elif not piece.startswith("#"):
-                yield from self._read(piece)
-
-    def _read(self, text: str) -> Iterator[Batch]:
-        for known in self._formats:
-            if not text:
-                return
-            cells, text = known.read(text)
-            if cells.get("time") and (batch := self._dated(cells)):
-                self._reading.lines += len(batch)
-                yield batch
-        self._reading.skip(self._source, [line for line in text.split("\n") if line.strip()])
-
-    def _dated(self, cells: Cells) -> Batch:
-        batch = Batch.of(cells)
-        undated = np.isnan(batch.time)
-        if not undated.any():
-            return batch
-        spellings = np.asarray(cells["time"], object)[undated]
-        self._reading.skip(self._source, [f"{spelling} (not a time)" for spelling in spellings])
-        return batch.take(np.flatnonzero(~undated))
-
-
-def read_files(
-    paths: Iterable[Path], log_format: str | None = None, reading: Reading | None = None
-) -> Iterator[Iterator[Batch]]:
-    """Each file's batches. An empty file among others is fine, as after a rotation."""
-    reading = reading or Reading()
-    names: list[str] = []
-    for path in map(Path, paths):
-        names.append(name_of(path))
-        yield _read_file(path, log_format, reading)
-    if not reading.lines:
-        raise UserError(f"{', '.join(names)}: empty, so there is nothing to read.")
-
-
-def read_batches(
-    paths: Iterable[Path], log_format: str | None = None, reading: Reading | None = None
-) -> Iterator[Batch]:
-    for batches in read_files(paths, log_format, reading):
-        yield from batches
+    file: int
+    batches: list[Batch]
 
 
 def read_records(
     paths: Iterable[Path], log_format: str | None = None, reading: Reading | None = None
 ) -> Iterator[Record]:
     """Every request in the files, in the order found. The path "-" is standard input."""
-    for batch in read_batches(paths, log_format, reading):
-        yield from batch.records()
+    for part in read_parts(paths, log_format, reading):
+        for batch in part.batches:
+            yield from batch.records()
 
 
-def _read_file(path: Path, log_format: str | None, reading: Reading) -> Iterator[Batch]:
-    parser = Parser(name_of(path), reading, log_format)
-    lines, skipped = reading.lines, reading.skipped
-    first = ""
-    for text in read_blocks(path, reading.advance):
-        first = first or text[:4096].lstrip().partition("\n")[0]
-        yield from parser.batches(text)
-    count = reading.lines - lines
-    if count and count == reading.skipped - skipped:
-        problem, cure = "is in a known format", "Pass the server's own format string with --log-format."
-        if log_format:
-            problem, cure = "matches --log-format", "Check it against the server's configuration."
-        raise UserError(
-            f"{name_of(path)}: none of its {count:,} lines {problem}. Line 1 is: {_shown(first)}\n{cure}"
-        )
+def read_parts(
+    paths: Iterable[Path], log_format: str | None = None, reading: Reading | None = None
+) -> Iterator[Part]:
+    """An empty file among others is fine, as after a rotation."""
+    files, reading = list(map(Path, paths)), reading or Reading()
+    read = _read_elsewhere if _is_worth_a_process(files) else _read_here
+    yield from read(files, log_format, reading)
+    if not reading.lines:
+        raise UserError(f"{', '.join(map(name_of, files))}: empty, so there is nothing to read.")
 
 
-def _shown(line: str) -> str:
-    return printable(line[:_EXAMPLE_LENGTH])
+def _is_worth_a_process(files: list[Path]) -> bool:
+    # The child would not have the descriptor that a path such as /dev/stdin stands for.
+    if any(path == STANDARD_INPUT or path.is_relative_to("/dev") or not path.is_file() for path in files):
+        return False
+    size = sum(path.stat().st_size * (10 if path.suffix == ".gz" else 1) for path in files)
+    return size >= WORTH_A_PROCESS and (os.cpu_count() or 1) > 1
+
+
+def _read_here(files: list[Path], log_format: str | None, reading: Reading) -> Iterator[Part]:
+    for number, path in enumerate(files):
+        batches: list[Batch] = []
+        for batch in parse_file(path, log_format, reading):
+            batches.append(batch)
+            if sum(map(len, batches)) >= _LINES_A_PART or len(batches) == _MOST_BATCHES:
+                yield Part(number, batches)
+                batches = []
+        if batches:
+            yield Part(number, batches)
+
+
+def _read_elsewhere(files: list[Path], log_format: str | None, reading: Reading) -> Iterator[Part]:
+    command = [sys.executable, "-P", "-c", f"import {__name__} as reader; reader.serve_parts()"]
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment) as child:
+        assert child.stdin and child.stdout
+        try:
+            with child.stdin:
+                pickle.dump(
+                    (files, log_format, reading.lines, reading.skipped, reading.examples), child.stdin
+                )
+            while True:
+                result, size, reading.lines, reading.skipped, reading.examples = pickle.load(child.stdout)
+                reading.advance(size)
+                if isinstance(result, UserError):
+                    raise result
+                if result is None:
+                    return
+                yield result
+        except (EOFError, pickle.UnpicklingError, BrokenPipeError):
+            raise UserError(
+                f"The process reading {name_of(files[0])} ended with status {child.wait()}."
+            ) from None
+        finally:
+            child.kill()
+
+
+def serve_parts() -> None:
+    """The child's side. Pickles only ever pass through the pipes between these two processes."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    files, log_format, *account = pickle.load(sys.stdin.buffer)
+    sizes: list[int] = []
+    output = os.fdopen(sys.stdout.fileno(), "wb")
+    reading = Reading(*account, advance=sizes.append)
+
+    def send(result: Part | UserError | None) -> None:
+        message = (result, sum(sizes), reading.lines, reading.skipped, reading.examples)
+        output.write(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+        output.flush()
+        sizes.clear()
+
+    try:
+        for part in _read_here(files, log_format, reading):
+            send(part)
+        send(None)
+    except UserError as error:
+        send(error)

@@ -28,7 +28,9 @@ def completed(visits: Visits, pages: int, links: Array) -> Visits:
     return by_links(by_referrer(visits), SiteNet.of(pages, links, visits))
 
 
-def build_engine(visits: Visits, pages: Sequence[str], links: Array, choices: Choices | None = None) -> Engine:
+def build_engine(
+    visits: Visits, pages: Sequence[str], links: Array, choices: Choices | None = None
+) -> Engine:
     groups = groups_of(pages)
     choices = choices or _best_choices(visits, groups, links)
     return Engine(Patterns(completed(visits, len(pages), links), groups, choices.clusters), choices)

@@ -10,7 +10,7 @@ FIRST_RECORD_LEAD = 5  # seconds
 
 
 def by_referrer(visits: Visits) -> Visits:
-    """The first phase: where a step's referrer is not the step before it, the visitor was there in between."""
+    """The first phase: a referrer that is not the step before is where the visitor was in between."""
     steps = np.flatnonzero((visits.referrer >= 0) & (visits.referrer != visits.before(1)))
     midpoints = (visits.time[steps - 1] + visits.time[steps]) / 2
     times = np.where(visits.begins[steps], visits.time[steps] - FIRST_RECORD_LEAD, midpoints)

@@ -1,4 +1,4 @@
-"""The recommendation engine (section 4.2): closest cluster, its Markov model, and rules where that is unsure."""
+"""The recommendation engine (section 4.2): closest cluster, its Markov model, and rules in doubt."""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -87,7 +87,7 @@ class Engine(NamedTuple):
                     yield Advice(page, mass * share, cluster, state, rule)
             mass *= min(_HELD_BACK, outcomes.counts[-1] / outcomes.total * (1 - _HELD_BACK))
         rules = self._rules(cluster, (), history)
-        total = max(1, sum(rule.confidence for rule in rules.values()))
+        total = max(1, sum(rule.confidence for rule in rules.values())) / (1 - _HELD_BACK)
         for page, rule in rules.items():
             if page not in named:
                 yield Advice(page, mass * rule.confidence / total, cluster, (), rule)

@@ -11,4 +11,6 @@ _DEPTH = 2
 
 def groups_of(pages: Sequence[str]) -> Array:
     """Each page's group: its folder, two levels deep at most, or its script. One with neither is alone."""
-    return Column.of(["/".join(folder_of(page).split("/")[: _DEPTH + 1]) or page.rstrip("/") for page in pages]).codes
+    return Column.of(
+        ["/".join(folder_of(page).split("/")[: _DEPTH + 1]) or page.rstrip("/") for page in pages]
+    ).codes

@@ -57,7 +57,9 @@ class Markov:
         """A state is the last pages of a visit, oldest first."""
         return self._orders[len(state) - 1][state_keys(*reversed(state))]
 
-    def matches(self, history: Sequence[int], order: int, support: int) -> Iterator[tuple[tuple[int, ...], Outcomes]]:
+    def matches(
+        self, history: Sequence[int], order: int, support: int
+    ) -> Iterator[tuple[tuple[int, ...], Outcomes]]:
         """The states that end this history and were seen `support` times or more, the longest first."""
         for length in range(min(order, len(history)), 0, -1):
             state = tuple(history[-length:])

@@ -23,7 +23,8 @@ class SiteNet:
         ends = np.concatenate([self._keys >> PAGE_BITS, self._keys & PAGE_MASK])
         # A row for each transition: firing it takes the token from one place and puts it in another.
         self.incidence = sparse.csr_array(
-            (np.repeat([-1, 1], len(transitions)), (np.tile(transitions, 2), ends)), (len(transitions), places)
+            (np.repeat([-1, 1], len(transitions)), (np.tile(transitions, 2), ends)),
+            (len(transitions), places),
         )
         self.path = lru_cache(maxsize=1 << 16)(self._shortest_path)
 

@@ -44,7 +44,10 @@ class Rules:
 
     def _rules_from(self, earlier: int) -> list[Rule]:
         pages, counts, total = Outcomes.of(self._following[earlier])
-        return [Rule(count / total, count, earlier, page) for page, count in zip(pages[:_CONSEQUENTS], counts, strict=False)]
+        return [
+            Rule(count / total, count, earlier, page)
+            for page, count in zip(pages[:_CONSEQUENTS], counts, strict=False)
+        ]
 
 
 def _best_for_each_page(rules: Iterable[Rule]) -> list[Rule]:

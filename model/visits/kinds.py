@@ -2,6 +2,7 @@
 
 import re
 from enum import IntEnum
+from functools import lru_cache
 
 from ..logs.record import Record
 
@@ -30,9 +31,11 @@ class Kind(IntEnum):
     ROBOTS_TXT = 3
 
 
-_KIND_OF_EXTENSION = dict.fromkeys(_ASSETS.split(), Kind.ASSET) | dict.fromkeys(_FILES.split(), Kind.OTHER)
+_KIND_OF_EXTENSION: dict[str, Kind] = dict.fromkeys(_FILES.split(), Kind.OTHER)
+_KIND_OF_EXTENSION.update(dict.fromkeys(_ASSETS.split(), Kind.ASSET))
 
 
+@lru_cache(maxsize=1 << 15)
 def kind_of(target: str) -> Kind:
     path = target.partition("?")[0]
     if path == "/robots.txt":

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Array, begins_run, distinct, find, grouped
-from .requests import GIVEN, NAVIGATED, Requests, fingerprint
+from .requests import GIVEN, GUESSED, NAVIGATED, Requests, fingerprint
 from .views import Views
 
 MOST_HOSTS = 32
@@ -63,7 +63,7 @@ def people_in(requests: Requests) -> Views:
     opened_by_people[page[rows]] = True
     referrer[~opened_by_people[referrer]] = -1
     columns = (time, visitor, host, page, referrer, opened["origin_time"])
-    return Views(*(column[rows] for column in columns), requests.hosts, requests.pages)
+    return Views(requests.hosts, requests.pages, *(column[rows] for column in columns))
 
 
 def _busiest_hosts(host: Array) -> list[int]:
@@ -89,60 +89,74 @@ def _conduct_by_visitor(conduct: Array, visitors: Array) -> dict[str, Array]:
 
 
 def _is_own(referrer_host: Array, host: str, visitor: Array, page: Array, referrer: Array) -> Array:
-    """Whether each referrer is on this site. Where the log names no host, the site's names are those
+    """Whether each referrer is on this site. Besides any that the log gives, the site's names are those
     whose referrers tend to be the page that the visitor has just left."""
-    if host:
-        return referrer_host == fingerprint(host)
     moved = ~begins_run(visitor) & (referrer != page)
     confirmed = moved & (referrer == np.roll(page, 1))
     names, confirmations = np.unique(referrer_host[confirmed], return_counts=True)
     name = find(names, referrer_host)
     mentions = np.bincount(name[(name >= 0) & (referrer != page)], minlength=len(names))
-    return np.append(confirmations >= 0.15 * mentions, False)[name]
+    return np.append(confirmations >= 0.15 * mentions, False)[name] | (referrer_host == fingerprint(host))
 
 
 def _is_call(trails: _Trails, pages: int) -> Array:
-    """Requests for what pages fetch by themselves: it follows a page at once, and nobody clicks on from it."""
+    """Requests for what pages fetch by themselves: it comes at once, and nobody clicks on from it."""
     page = trails.page
     enters = begins_run(trails.visitor)
     moves = ~enters & begins_run(page) & (page != trails.referrer)
     instant = moves & (np.diff(trails.time, prepend=0) <= _INSTANT)
-    requests = np.bincount(page, minlength=pages)
-    at_once = np.bincount(page, instant, pages) >= 0.5 * np.bincount(page, moves | enters, pages)
-    onward = np.bincount(trails.referrer[trails.referrer >= 0], minlength=pages)
-    entered = np.bincount(page, enters, pages)
-    suspect = (
-        (np.bincount(page, instant, pages) >= 5)
-        & at_once
-        & (onward <= 0.02 * requests)
-        & (entered <= 0.2 * requests)
-    )
+
+    def visitors_who(did: Array, to: Array = page) -> Array:
+        """For each page. Counting requests would let one hasty robot make any page look like a call."""
+        return np.bincount(
+            distinct(to[did].astype(np.int64) << 32 | trails.visitor[did]) >> 32, minlength=pages
+        )
+
+    everyone = visitors_who(moves | enters)
+    suspect = visitors_who(instant) >= np.maximum(3, 0.5 * everyone)
+    suspect &= visitors_who(trails.referrer >= 0, trails.referrer) <= 0.02 * everyone
+    suspect &= visitors_who(enters) <= 0.2 * everyone
 
     clicks = moves & ~suspect[page]
     if clicks.sum() < _ENOUGH or instant[clicks].mean() > 0.3:
         return np.zeros(len(page), bool)
-    return suspect[page] & (trails.certainty < NAVIGATED)
+    return suspect[page] & (trails.certainty == GUESSED)
 
 
 def _robots(trails: _Trails, views: Array, conduct: dict[str, Array]) -> Array:
-    """For each visitor, whether it is one."""
+    """For each visitor, whether it is one. Fetching a page's assets clears anyone."""
     visitors = len(conduct["assets"])
     visitor, page = trails.visitor[views], trails.page[views]
     count = np.bincount(visitor, minlength=visitors)
     pages = np.bincount(distinct(visitor << 32 | page) >> 32, minlength=visitors)
-    draws = conduct["assets"] > 0
-    refers = np.bincount(trails.visitor, trails.referred, visitors) > 0
 
-    robots = (conduct["robots_txt"] > 0) & ~draws
-    robots |= (conduct["errors"] >= 5) & (conduct["errors"] > count) & ~draws
-    if (count > 0).sum() < _ENOUGH:
-        return robots
-    moves = np.bincount(visitor, ~begins_run(visitor) & begins_run(page), visitors)
-    usual = np.median(count[count > 0])
-    robots |= (count >= max(_MANY_VIEWS, 10 * usual)) & (moves <= 0.1 * count) & ~draws
-    robots |= (pages >= max(5 * _MANY_VIEWS, 20 * np.median(pages[count > 0]))) & ~draws
+    robots = conduct["robots_txt"] > 0
+    robots |= (conduct["errors"] >= 5) & (conduct["errors"] > count)
+    if np.count_nonzero(count) >= _ENOUGH // 2:
+        tireless = count >= max(_MANY_VIEWS, 5 * np.median(count[count > 0]))
+        robots |= tireless & _is_mechanical(trails.time[views], visitor, page, count)
+        robots |= pages >= max(5 * _MANY_VIEWS, 20 * np.median(pages[count > 0]))
 
+    vouched = np.bincount(trails.visitor, trails.referred | (trails.certainty == NAVIGATED), visitors) > 0
     browsing = pages > 1
-    if browsing.sum() >= _ENOUGH and refers[browsing].mean() >= 0.5:
-        robots |= ~refers & ~draws
-    return robots
+    if browsing.sum() >= _ENOUGH and vouched[browsing].mean() >= 0.5:
+        robots |= ~vouched
+    return robots & (conduct["assets"] == 0)
+
+
+def _is_mechanical(time: Array, visitor: Array, page: Array, count: Array) -> Array:
+    """Whether each visitor stays on one page, keeps a steady beat, or is far quicker than the others."""
+    again = ~begins_run(visitor)
+    pause = np.diff(time, prepend=0)
+
+    def mostly(happened: Array) -> Array:
+        return np.bincount(visitor, again & happened, len(count)) >= 0.85 * (count - 1)
+
+    mechanical = mostly(~begins_run(page))
+    # Each visitor's first pause alone, so that a robot cannot set the standard.
+    first_pauses = pause[again & np.roll(~again, 1)]
+    usual = np.median(first_pauses) if len(first_pauses) else 0
+    if usual > _INSTANT:
+        mechanical |= mostly(pause <= usual / 5)
+        mechanical |= mostly(np.abs(pause - np.roll(pause, 1)) <= np.maximum(1, pause / 20))
+    return mechanical

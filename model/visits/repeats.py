@@ -1,40 +1,65 @@
 """Telling a line that was read before from a new one."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Array, begins_run, find, place_in_run
 from ..logs.batch import Batch
-from .requests import fingerprint, mixed
+from ..logs.reader import Part
+from .requests import fingerprint, mixed, visitors_of
 
 _REMEMBERED = 8192
 _REWIND = 300  # seconds; a slow answer's line is seldom written later than this
 
 
-class Identities:
-    """Gives each line of one file 64 bits that the same line has in any other copy of the log.
+class Sifted(NamedTuple):
+    batch: Batch
+    visitors: Array
+    new: Array
 
-    Two requests can be alike to the second, so each also counts how many such came before it."""
 
-    def __init__(self) -> None:
-        self._prints = np.empty(0, np.uint64)
-        self._times = np.empty(0)
+# Given lines' identities and times, says which are new, and remembers them.
+Admit = Callable[[Array, Array], Array]
 
-    def of(self, batch: Batch, visitors: Array) -> Array:
-        texts = (column.array(fingerprint, np.uint64) for column in (batch.target, batch.method, batch.host))
-        prints = np.append(self._prints, mixed(batch.time, visitors, batch.status, *texts))
-        times = np.append(self._times, batch.time)
-        self._prints, self._times = prints[-_REMEMBERED:], times[-_REMEMBERED:]
+
+class Sieve:
+    """Gives each line 64 bits that the same line has in any other copy of the log, and so finds the new ones.
+
+    Two requests can be alike to the second, so each also counts how many such came before it in its file."""
+
+    def __init__(self, secret: bytes) -> None:
+        self._secret = secret
+        self._file = -1
+        self._prints, self._times = np.empty(0, np.uint64), np.empty(0)
+
+    def sift(self, part: Part, admit: Admit) -> list[Sifted]:
+        if not part.batches:
+            return []
+        visitors = [visitors_of(batch, self._secret) for batch in part.batches]
+        prints = np.concatenate(list(map(_prints, part.batches, visitors)))
+        times = np.concatenate([batch.time for batch in part.batches])
+        new = admit(self._identities(part.file, prints, times), times)
+        return list(map(Sifted, part.batches, visitors, np.split(new, np.cumsum(list(map(len, visitors))))))
+
+    def _identities(self, file: int, prints: Array, times: Array) -> Array:
+        lines = len(prints)
+        if file == self._file:
+            prints, times = np.append(self._prints, prints), np.append(self._times, times)
+        self._file, self._prints, self._times = file, prints[-_REMEMBERED:], times[-_REMEMBERED:]
 
         alike = mixed(prints, _stretches(times))
         order = np.argsort(alike)
         begins = begins_run(alike[order])
         earlier = np.zeros(len(prints), np.intp)
-        if not begins.all():
-            order = np.sort(np.cumsum(begins) << 32 | order) & 0xFFFFFFFF
-            earlier[order] = place_in_run(begins)
-        return mixed(prints, earlier)[-len(batch) :]
+        earlier[np.sort(np.cumsum(begins) << 32 | order) & 0xFFFFFFFF] = place_in_run(begins)
+        return mixed(prints, earlier)[-lines:]
+
+
+def _prints(batch: Batch, visitors: Array) -> Array:
+    texts = (column.array(fingerprint, np.uint64) for column in (batch.target, batch.method, batch.host))
+    return mixed(batch.time, visitors, batch.status, *texts)
 
 
 def _stretches(times: Array) -> Array:

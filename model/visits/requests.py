@@ -39,7 +39,6 @@ CONDUCT = np.dtype([("visitor", "<u8"), ("assets", "<u4"), ("errors", "<u4"), ("
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _NOT_OPENED = (Purpose.EMBED, Purpose.PREFETCH, Purpose.WARM)
-_kind_of = lru_cache(maxsize=1 << 16)(kind_of)
 
 
 @dataclass(frozen=True)
@@ -93,15 +92,15 @@ def mixed(*columns: Array) -> Array:
 
 
 def visitors_of(batch: Batch, secret: bytes) -> Array:
-    """A number for each row's address and user agent, from which the address cannot be told without the secret."""
+    """A number for each row's address and user agent. Without the secret it gives away neither."""
     digests = [blake2b(secret + client.encode(), digest_size=8).digest() for client in batch.client.values]
     addresses = np.frombuffer(b"".join(digests), "<u8")[batch.client.codes]
     return mixed(addresses, batch.agent.array(fingerprint, np.uint64))
 
 
-def requests_in(batch: Batch, visitors: Array, wanted: Array | bool = True) -> Requests:
+def requests_in(batch: Batch, visitors: Array, wanted: Array) -> Requests:
     """`wanted` leaves rows out."""
-    kind = batch.target.array(_kind_of, np.uint8)
+    kind = batch.target.array(kind_of, np.uint8)
     typed = batch.content_type.array(bool)
     page = kind == Kind.PAGE
     if typed.any():

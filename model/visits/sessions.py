@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
@@ -58,7 +57,9 @@ class Visits:
         sightings = np.sort((self.number * pages + self.page) * steps + np.arange(steps))
         wanted = self.number[strays] * pages + self.referrer[strays]
         found, source = np.divmod(sightings[np.searchsorted(sightings, wanted * steps + strays) - 1], steps)
-        in_tab = (found == wanted) & (source < strays) & (np.roll(self.referrer, -1)[source] != self.page[source])
+        in_tab = (
+            (found == wanted) & (source < strays) & (np.roll(self.referrer, -1)[source] != self.page[source])
+        )
         # Backwards, so that of several clicks from one step the first is what stays.
         following[source[in_tab][::-1]] = self.page[strays[in_tab][::-1]]
         return following
@@ -82,12 +83,10 @@ class Visits:
     def clicks(self, most: int) -> list[tuple[list[int], int]]:
         """For each of click_steps, the visit so far and the page that came next."""
         steps = self.click_steps(most)
-        spans = zip((steps - np.minimum(self.place[steps], LONGEST_HISTORY)).tolist(), steps.tolist(), strict=True)
+        spans = zip(
+            (steps - np.minimum(self.place[steps], LONGEST_HISTORY)).tolist(), steps.tolist(), strict=True
+        )
         return [(self.page[start:step].tolist(), self.page.item(step)) for start, step in spans]
-
-    def paths(self) -> list[list[int]]:
-        pages, edges = self.page.tolist(), [*np.flatnonzero(self.begins).tolist(), len(self)]
-        return [pages[start:end] for start, end in pairwise(edges)]
 
 
 def visits_of(views: Views) -> Visits:

@@ -8,9 +8,9 @@ import numpy as np
 from ...config.errors import UserError
 from ..logs.column import Column
 from ..logs.files import name_of, read_blocks
-from ..logs.reader import Reading, read_files
+from ..logs.reader import Reading, read_parts
 from .people import people_in
-from .repeats import Identities, Seen
+from .repeats import Seen, Sieve
 from .requests import (
     CONDUCT,
     GIVEN,
@@ -20,22 +20,19 @@ from .requests import (
     fingerprint,
     mixed,
     requests_in,
-    visitors_of,
 )
 from .views import Views
 
 # A sessions file has no times, so its visits are laid out in order, this many seconds apart.
 VISIT_SPACING = 10
+_SHAPE = "A sessions file has one visit a line, with pages as words."
 
 
 def read_views(paths: Iterable[Path], log_format: str | None = None, reading: Reading | None = None) -> Views:
-    gathering, seen = Gathering(), Seen()
-    for batches in read_files(paths, log_format, reading):
-        identities = Identities()
-        for batch in batches:
-            visitors = visitors_of(batch, b"")
-            new = seen.admit(identities.of(batch, visitors), batch.time)
-            gathering.add(requests_in(batch, visitors, new))
+    gathering, sieve, seen = Gathering(), Sieve(b""), Seen()
+    for part in read_parts(paths, log_format, reading):
+        for sifted in sieve.sift(part, seen.admit):
+            gathering.add(requests_in(*sifted))
     return people_in(gathering.whole())
 
 
@@ -51,9 +48,7 @@ def read_sessions(path: Path, reading: Reading) -> Iterator[Requests]:
     visits = 0
     for text in read_blocks(path, reading.advance):
         if "\0" in text:
-            raise UserError(
-                f"{name_of(path)}: not UTF-8 text. A sessions file has one visit a line, pages as words."
-            )
+            raise UserError(f"{name_of(path)}: not UTF-8 text. {_SHAPE}")
         lines = [words for line in text.split("\n") if (words := line.split())]
         pages = Column.of([word for words in lines for word in words])
         lengths = list(map(len, lines))
@@ -71,6 +66,4 @@ def read_sessions(path: Path, reading: Reading) -> Iterator[Requests]:
         if lines:
             yield Requests(opened, np.empty(0, CONDUCT), [""], pages.values)
     if not visits:
-        raise UserError(
-            f"{name_of(path)}: holds no visits. A sessions file has one visit a line, pages as words."
-        )
+        raise UserError(f"{name_of(path)}: holds no visits. {_SHAPE}")

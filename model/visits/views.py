@@ -21,23 +21,25 @@ class View(NamedTuple):
 class Views:
     """Slice it, as in views[:1000], at no cost; iterate over it for View tuples."""
 
+    hosts: Sequence[str]
+    pages: Sequence[str]
     time: Array
     visitor: Array  # small numbers
     host: Array  # places in `hosts`
     page: Array  # places in `pages`
     referrer: Array  # likewise, or -1
     origin_time: Array  # NaN where unknown
-    hosts: Sequence[str]
-    pages: Sequence[str]
 
     def __len__(self) -> int:
         return len(self.time)
 
     def __getitem__(self, rows: slice | Array) -> "Views":
-        return Views(*(column[rows] for column in self._columns()), self.hosts, self.pages)
+        return Views(self.hosts, self.pages, *(column[rows] for column in self._columns()))
 
     def __iter__(self) -> Iterator[View]:
-        rows = zip(*(column.tolist() for column in self._columns()), strict=True)
+        rows: Iterator[tuple[float, int, int, int, int, float]] = zip(
+            *(column.tolist() for column in self._columns()), strict=True
+        )
         for time, visitor, host, page, referrer, origin_time in rows:
             source = self.pages[referrer] if referrer >= 0 else ""
             seconds = None if math.isnan(origin_time) else origin_time

@@ -1,0 +1,75 @@
+import io
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from forecache.config.errors import UserError
+from forecache.model.knowledge import Knowledge
+from forecache.model.learning import learn
+from support.traffic import log_of, views_in, wandering
+
+
+@pytest.fixture(scope="module")
+def knowledge(tmp_path_factory):
+    return learn(views_in(tmp_path_factory.mktemp("logs"), log_of(wandering(100))))
+
+
+def altered(knowledge, name, change):
+    arrays = dict(np.load(io.BytesIO(knowledge.to_bytes())))
+    arrays[name] = change(arrays[name])
+    file = io.BytesIO()
+    np.savez(file, **arrays)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("method", ["default", "published"])
+def test_a_saved_model_answers_as_it_did(knowledge, tmp_path, method):
+    knowledge.save(tmp_path / "model.npz")
+    loaded = Knowledge.load(tmp_path / "model.npz")
+
+    assert loaded.site("").explain(["/"], 5, method) == knowledge.site("").explain(["/"], 5, method) != []
+    assert loaded.site("").last_access("/") == knowledge.site("").last_access("/") > 0
+    assert json.dumps(loaded.summary()) == json.dumps(knowledge.summary())
+    assert [(path.name, path.stat().st_mode & 0o777) for path in tmp_path.iterdir()] == [("model.npz", 0o600)]
+
+
+def test_a_later_format_is_refused(knowledge):
+    data = altered(knowledge, "about", lambda _: np.frombuffer(b'{"format": 99}', np.uint8))
+
+    with pytest.raises(UserError, match="later forecache"):
+        Knowledge.from_bytes(data)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [lambda array: array[1:], lambda array: array.astype(object), lambda array: array.astype(complex)],
+    ids=["shorter", "pickled", "complex"],
+)
+@pytest.mark.parametrize(
+    "name",
+    ["0.evidence.pages", "0.evidence.starts", "0.evidence.traits", "0.facts.people", "0.weights.choice"],
+)
+def test_arrays_that_do_not_fit_are_refused(knowledge, name, change):
+    with pytest.raises(UserError, match="damaged"):
+        Knowledge.from_bytes(altered(knowledge, name, change))
+
+
+def test_a_page_number_past_the_end_is_refused(knowledge):
+    with pytest.raises(UserError, match="damaged"):
+        Knowledge.from_bytes(altered(knowledge, "0.evidence.pages", lambda pages: pages + 1000))
+
+
+@given(place=st.floats(0, 0.999), cut=st.booleans())
+def test_damage_is_refused_or_harmless(knowledge, place, cut):
+    data = bytearray(knowledge.to_bytes())
+    at = int(place * len(data))
+    data[at] ^= 0x55
+    try:
+        loaded = Knowledge.from_bytes(bytes(data[:at] if cut else data))
+    except UserError as error:
+        assert "damaged" in str(error)
+    else:
+        assert loaded.site("").predict(["/"]) == knowledge.site("").predict(["/"])

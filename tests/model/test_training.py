@@ -1,0 +1,122 @@
+import subprocess
+import sys
+
+import pytest
+
+from forecache.config.settings import Settings
+from forecache.config.state import StateFolder
+from forecache.model import learning
+from forecache.model.history.intake import import_logs
+from forecache.model.knowledge import Knowledge
+from forecache.model.links import save_links
+from forecache.model.training import retrain
+from forecache.model.visits.people import MOST_HOSTS
+from support.traffic import line, log_of, own, views_in, wandering, write
+
+SETTINGS = Settings()
+
+
+@pytest.fixture
+def state(tmp_path):
+    return StateFolder(tmp_path / "state")
+
+
+def served(state, text):
+    state.create()
+    with (state.logs / "access-1.log").open("a") as file:
+        file.write(text)
+    return retrain(state, SETTINGS), Knowledge.load(state.model)
+
+
+def test_with_no_traffic_there_is_no_model(state):
+    assert retrain(state, SETTINGS).page_views == 0
+    assert not state.model.exists()
+
+
+@pytest.mark.parametrize("pause", [0, 1])
+def test_three_visits_moments_ago_are_enough(state, pause):
+    report, knowledge = served(state, log_of([["/", "/a", "/b"]] * 3, pause=pause, tail=own()))
+    site = knowledge.site("example.org")
+
+    assert report[:4] == (9, 9, 3, 3)
+    assert site.predict(["/"])[0].page == "/a"
+    assert site.predict(["/", "/a"])[0] == ("/b", pytest.approx(0.75, abs=0.25))
+    assert (site.people("/a"), site.people("/other")) == (3, 0)
+    assert site.common_paths(1) == [(("/", "/a", "/b"), 3)]
+
+
+def test_imported_history_joins_the_host_that_is_then_served(state, tmp_path):
+    import_logs(state, SETTINGS, [write(tmp_path / "old.log", log_of([["/a", "/b"]] * 5))])
+    _, knowledge = served(state, log_of([["/x", "/y"]] * 3, start=9000, tail=own()))
+
+    assert [knowledge.site("example.org").predict([page])[0].page for page in ("/a", "/x")] == ["/b", "/y"]
+    assert knowledge.site("other.example").people("/a") == 5
+    assert knowledge.site("other.example").people("/x") == 0
+    assert (knowledge.page_views, knowledge.sessions) == (16, 8)
+
+
+def test_hosts_are_kept_apart_and_bounded(state):
+    log = log_of([["/", "/a"]] * 3, tail=own("a.example")) + log_of([["/", "/b"]] * 3, tail=own("b.example"))
+    _, knowledge = served(state, log + "".join(line("/", tail=own(f"{n}.example")) for n in range(100)))
+
+    assert [each.page for each in knowledge.site("a.example").predict(["/"])] == ["/a"]
+    assert [each.page for each in knowledge.site("b.example:8080").predict(["/"])] == ["/b"]
+    assert knowledge.site("c.example") is None
+    assert len(knowledge.sites) == MOST_HOSTS
+
+
+def test_new_pages_get_in_while_the_weights_stay(state):
+    served(state, log_of(wandering(500), tail=own()))
+    report, knowledge = served(state, log_of([["/new", "/newer"]] * 3, start=50_000, tail=own()))
+
+    assert report.kept_weights
+    assert knowledge.site("example.org").predict(["/new"])[0].page == "/newer"
+
+
+def test_a_damaged_model_is_replaced(state):
+    served(state, log_of([["/", "/a"]], tail=own()))
+    state.model.write_bytes(b"damaged")
+
+    assert served(state, "")[1].page_views == 2
+
+
+def test_only_links_make_a_page_linked(state):
+    save_links(state, {("example.org", "/"): ["/public"], ("other.example", "/"): ["/secret"]})
+    _, knowledge = served(state, log_of([["/", "/secret"]] * 3, referrers=True, tail=own()))
+    site = knowledge.site("example.org")
+
+    assert [site.is_linked(page) for page in ("/public", "/secret", "/unknown")] == [True, False, False]
+
+
+def test_popular_pages_come_with_their_recent_rates(tmp_path):
+    log = log_of([["/old"]] * 3000, pause=2) + log_of(
+        [["/", "/a"], ["/", "/b"]] * 1000, start=6000, pause=1, first_visitor=3000
+    )
+    popular = learning.learn(views_in(tmp_path, log)).site("").popular(2)
+
+    assert [rate for _, rate in popular] == pytest.approx([0.5, 0.25], rel=0.05)
+    assert popular[0][0] == "/"
+
+
+def test_past_the_bound_pages_seen_once_go_first(tmp_path, monkeypatch):
+    monkeypatch.setattr(learning, "MOST_PAGES", 10)
+    views = views_in(tmp_path, log_of([["/", "/a"]] * 2 + [[f"/{n}"] for n in range(50)]))
+    site = learning.learn(views, links_of=lambda _: [("/", ["/a", "/more"])]).site("")
+
+    assert len(site.pages) == 10
+    assert site.predict(["/"])[0].page == "/a"
+
+
+def test_any_prefix_can_be_learned_from_and_knows_nothing_later(tmp_path):
+    views = views_in(tmp_path, log_of(wandering(40), referrers=True))
+    knowledge = None
+    for count in range(0, len(views), 3):
+        knowledge = learning.learn(views[:count], knowledge)
+
+        assert knowledge.summary()["pages"] == len({view.page for view in views[:count]})
+
+
+def test_neither_the_server_nor_the_trainer_imports_scipy():
+    code = "import sys, forecache.model.training; sys.exit('scipy' in sys.modules)"
+
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

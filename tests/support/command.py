@@ -1,0 +1,10 @@
+"""Runs the installed command."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+
+def forecache(*arguments, stdin=""):
+    command = [Path(sys.executable).with_name("forecache"), *map(str, arguments)]
+    return subprocess.run(command, input=stdin, capture_output=True, text=True, check=False)
