@@ -1,0 +1,59 @@
+import json
+from typing import Annotated, Any
+
+import typer
+
+from ..config.errors import UserError
+from .options import Config, Json
+
+
+def purge(
+    urls: Annotated[
+        list[str] | None, typer.Argument(metavar="[URL]...", help="URLs, or paths on any host.")
+    ] = None,
+    prefix: Annotated[list[str] | None, typer.Option(metavar="URL", help="All that begins so.")] = None,
+    tag: Annotated[list[str] | None, typer.Option(help="A Surrogate-Key or Cache-Tag.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="The whole store.")] = False,
+    soft: Annotated[bool, typer.Option("--soft", help="Make stale instead of removing.")] = False,
+    admin: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="The admin listener.")] = None,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Remove pages from a running server's store."""
+    from ..config.load import load_settings
+
+    orders: list[dict[str, Any]] = [{"all": True}] if everything else []
+    for scope, values in (("url", urls), ("prefix", prefix), ("tag", tag)):
+        orders += [{scope: value} for value in values or ()]
+    if not orders:
+        raise UserError("Nothing to purge. Give a URL, --prefix, --tag or --all.")
+    address = admin and admin.removeprefix("http://").rstrip("/")
+    settings = load_settings(config, {"admin.listen": address}).admin
+    token = settings.token.get_secret_value() if settings.token else None
+    results = [_send(*settings.listen, token, order | {"soft": soft}) for order in orders]
+    total = results[-1] | {"purged": sum(result["purged"] for result in results)}
+    print(
+        json.dumps(total) if as_json else f"{'Made stale' if soft else 'Purged'}: {total['purged']} stored."
+    )
+
+
+def _send(host: str, port: int, token: str | None, order: dict[str, Any]) -> dict[str, Any]:
+    from http.client import HTTPConnection, HTTPException
+
+    connection = HTTPConnection({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port, timeout=60)
+    headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
+    try:
+        connection.request("POST", "/purge", json.dumps(order), headers)
+        response = connection.getresponse()
+        result = json.loads(response.read()) if response.status in (200, 202, 400) else None
+    except (OSError, HTTPException, ValueError) as error:
+        raise UserError(
+            f"No forecache admin listener answers at {host}:{port} ({error}). Name it with --admin."
+        ) from None
+    if response.status == 401:
+        raise UserError("The admin listener wants its token. Set FORECACHE_ADMIN__TOKEN, or pass --config.")
+    if result is None or "purged" not in result:
+        raise UserError(
+            f"Nothing was purged: {result.get('error') if result else f'the answer was {response.status}'}"
+        )
+    return result

@@ -1,0 +1,51 @@
+"""POST /purge."""
+
+from typing import Any, Self
+
+from aiohttp import web
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from ..core.purge import Purge
+from ..live.server import Server
+
+
+class Order(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    url: str | None = Field(None, min_length=1)
+    prefix: str | None = Field(None, min_length=1)
+    tag: str | None = Field(None, pattern=r"[^\s,]")
+    all: bool = False
+    soft: bool = False
+
+    @model_validator(mode="after")
+    def _names_one_thing(self) -> Self:
+        if sum(map(bool, (self.url, self.prefix, self.tag, self.all))) != 1:
+            raise ValueError("give exactly one of url, prefix, tag and all")
+        return self
+
+    def purge(self) -> Purge:
+        if self.tag:
+            return Purge.of_tags(self.tag, self.soft)
+        if url := self.url or self.prefix:
+            return Purge.of_url(url, prefix=bool(self.prefix), soft=self.soft)
+        return Purge("all", soft=self.soft)
+
+
+async def purge(request: web.Request, server: Server) -> web.Response:
+    """The order is a JSON object, or the query."""
+    try:
+        body = await request.read()
+        order = Order.model_validate_json(body) if body else Order.model_validate(dict(request.query))
+        wanted = order.purge()
+    except ValidationError as error:
+        first = error.errors()[0]
+        return _refusal(": ".join([*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")]))
+    except ValueError as error:
+        return _refusal(str(error))
+    result: dict[str, Any] = await server.purge(wanted)
+    return web.json_response(result)
+
+
+def _refusal(why: str) -> web.Response:
+    return web.json_response({"error": why}, status=400)

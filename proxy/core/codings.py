@@ -1,0 +1,58 @@
+"""Content codings: which a visitor takes, and making each from the one the origin sent."""
+
+import gzip
+import zlib
+
+import brotli
+
+from .fields import weighted
+from .memo import Memo
+
+PLAIN, GZIP, BROTLI = b"", b"gzip", b"br"
+
+# The codings that a visitor may take, best first. A profile holds an index into this.
+CHOICES = ((PLAIN,), (GZIP, PLAIN), (BROTLI, PLAIN), (BROTLI, GZIP, PLAIN))
+
+SMALLEST = 256
+_TEXT_TYPES = frozenset(
+    """
+    application/javascript application/x-javascript application/json application/xml application/wasm
+    font/ttf font/otf image/x-icon image/vnd.microsoft.icon
+    """.split()
+)
+
+
+def _choice(accept_encoding: bytes) -> int:
+    weights = weighted(accept_encoding)
+    takes_gzip, takes_brotli = (weights.get(coding, weights.get(b"*", 0)) > 0 for coding in (GZIP, BROTLI))
+    return takes_gzip + 2 * takes_brotli
+
+
+CHOICE = Memo(_choice)
+
+
+def compresses_well(media_type: str) -> bool:
+    return (
+        media_type.startswith("text/") or media_type.endswith(("+xml", "+json")) or media_type in _TEXT_TYPES
+    )
+
+
+def decode(content: bytes, coding: bytes, limit: int) -> bytes | None:
+    """The plain body, or None if it is damaged, longer than `limit` or in a coding we do not read."""
+    if coding != GZIP:
+        return content if coding == PLAIN else None
+    reader = zlib.decompressobj(wbits=31)
+    try:
+        plain = reader.decompress(content, limit + 1)
+    except zlib.error:
+        return None
+    return plain if reader.eof and not reader.unused_data and len(plain) <= limit else None
+
+
+def other_codings(plain: bytes, coding: bytes) -> dict[bytes, bytes]:
+    """Every coding worth keeping besides the origin's. Slow, and releases the GIL: call it in a thread."""
+    made = {BROTLI: brotli.compress(plain, quality=5)}
+    if coding == PLAIN:
+        made[GZIP] = gzip.compress(plain, 6, mtime=0)
+    made = {name: content for name, content in made.items() if len(content) < 0.9 * len(plain)}
+    return made if coding == PLAIN else made | {PLAIN: plain}

@@ -1,0 +1,43 @@
+"""Which cookies and headers may name someone."""
+
+import re
+from collections.abc import Iterable
+from fnmatch import translate
+
+# Set and read by scripts or by a CDN, never by the site's own server.
+ANALYTICS_COOKIES = """
+    _ga _ga_* _gac_* _gat _gat_* _gid _gcl_* __utm? __gads __gpi __eoi _dc_gtm_* _fbp _fbc sbjs_* __cf_bm
+    _cfuvid cf_clearance _hj* _clck _clsk _uetsid _uetvid _pk_id* _pk_ses* _pk_ref* _ym_* _pin_unauth _ttp
+    _tt_enable_cookie _rdt_uuid __hstc __hssc __hssrc tk_ai tk_qs tk_or tk_lr tk_r3d
+    """.split()
+
+_IDENTITY_HEADERS = """
+    remote-* x-remote-* *api-key* *apikey* x-auth* auth-* authentication *-authorization *-token token
+    x-user* user-id x-email* x-session* *-session-id *jwt* x-wp-nonce x-client-id x-tenant* x-consumer-*
+    cf-access-* x-goog-authenticated-* x-goog-iap-* x-amzn-oidc-* x-ms-client-principal* x-webauth-*
+    x-forwarded-user x-forwarded-email x-forwarded-groups x-forwarded-preferred-username x-pomerium-*
+    *client-cert* ssl-client-* x-ssl-client-* tailscale-user-* oidc-* shib-* eppn signature dpop
+    """.split()
+
+
+def _any_of(patterns: Iterable[str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, patterns)))
+
+
+class Identity:
+    def __init__(self, analytics_cookies: Iterable[str], identity_headers: Iterable[str]) -> None:
+        self._analytics = _any_of([*ANALYTICS_COOKIES, *analytics_cookies])
+        extra = [name.lower().replace("_", "-") for name in identity_headers]
+        self._headers = _any_of([*_IDENTITY_HEADERS, *extra])
+
+    def is_identity_header(self, name: bytes) -> bool:
+        return self._headers.match(name.decode("latin-1")) is not None
+
+    def is_analytics_cookie(self, name: bytes) -> bool:
+        return self._analytics.match(name.decode("latin-1")) is not None
+
+
+def cookie_names(header: bytes) -> list[bytes]:
+    """A cookie with no name is all value, which may be a secret, so it is listed as b""."""
+    pairs = [pair.partition(b"=") for pair in header.split(b";")]
+    return [name.strip() if equals else b"" for name, equals, _ in pairs if equals or name.strip()]

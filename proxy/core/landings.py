@@ -1,0 +1,321 @@
+"""Decides what becomes of each answer from the origin, and of everyone who waited for it."""
+
+from typing import TYPE_CHECKING
+from urllib.parse import urljoin, urlsplit
+
+from .codings import GZIP, PLAIN
+from .commands import Prepare
+from .entry import Entry, audience_of, hidden_fields, is_recodable
+from .fields import serialise
+from .flight import Flight, Kind, Waiter
+from .policy import ABOUT_THE_REQUEST, Terms, judge
+from .purge import Purge
+from .reasons import Outcome, Reason
+from .reply import Reply, cache_status, own_reply, status_line
+from .request import Request
+from .response import Response
+
+if TYPE_CHECKING:
+    from .engine import Engine
+
+_GATEWAY_ERRORS = (502, 503, 504)
+_FAULT_STATUS: dict[Reason | None, int] = {Reason.TIMEOUT: 504, Reason.BUSY: 503}
+
+
+class Landings:
+    """For each Fetch the driver calls `failed`, or `responded`. If that leaves `flight.terms` set it
+    collects the body, and ends with `finished`, `overflowed` or `failed`."""
+
+    def __init__(self, engine: "Engine") -> None:
+        self._engine = engine
+
+    def responded(self, flight: Flight, response: Response, now: float) -> Reply | None:
+        """Returns the head for the flight's leader if the origin's own body is to follow it."""
+        flight.response, flight.answered = response, now
+        if flight.kind is Kind.PASS:
+            if flight.request.line.writes and response.status < 400:
+                self._invalidate(flight.request, response, now)
+            self._end(flight, None, now)
+        elif response.status == 304 and flight.stale is not None:
+            self._revalidated(flight, flight.stale, response, now)
+        else:
+            self._judge(flight, response, now)
+        return None if flight.leader is None else self._relay(flight, flight.leader, response)
+
+    def finished(self, flight: Flight, content: bytes, now: float) -> Entry | None:
+        """Returns the entry if it was stored."""
+        assert flight.response and flight.terms
+        entry = self._entry(flight, flight.response, content, flight.terms)
+        return entry if self._store(flight, entry, now) else None
+
+    def overflowed(self, flight: Flight, reason: Reason, now: float) -> None:
+        """The body is too long or too slow to keep anyone else waiting. The leader still gets it."""
+        flight.leader = None
+        self._unstorable(flight, reason, now)
+
+    def adopt(self, flight: Flight, entry: Entry, now: float) -> None:
+        """Ends a flight that never left with a response that another node fetched."""
+        self._demote_leader(flight)
+        flight.adopted = True
+        self._store(flight, entry, now)
+
+    def failed(self, flight: Flight, fault: Reason, now: float) -> None:
+        request, begun = flight.request, flight.response is not None
+        if request.line.writes and fault in (Reason.TIMEOUT, Reason.BROKEN):
+            self._invalidate(request, None, now)  # it may have been carried out
+        flight.terms, flight.response, flight.reason = None, None, fault
+        if not begun:
+            flight.answered = now
+            if flight.leader is not None and not self._cover(Waiter(flight.leader), flight, None, now):
+                self._refuse(flight.leader, flight, _FAULT_STATUS.get(fault, 502), now)
+        self._retry(flight, None, now)
+
+    def close_to_newcomers(self, flight: Flight) -> None:
+        if self._engine.joinable.get(flight.slot) is flight:
+            del self._engine.joinable[flight.slot]
+
+    def _verdict(self, flight: Flight, response: Response, now: float) -> Terms | Reason:
+        engine, profile = self._engine, flight.request.profile
+        rule = engine.rules.of(profile.host, flight.request.line.page)
+        verdict = judge(
+            response, profile.personal is not None, rule, engine.settings.cache, flight.started, now
+        )
+        if flight.outsider and not (response.status == 200 or self._repeats_a_guess(flight, response)):
+            # An outsider's refusal must not become the answer for those whom the origin lets in.
+            return Reason.RESTRICTED
+        if isinstance(verdict, Terms) and flight.response and not flight.response.framed:
+            return Reason.UNFRAMED
+        if isinstance(verdict, Terms) and flight.kind is Kind.SOLO and not flight.stale:
+            # It went with the visitor's own Accept-Encoding.
+            offered = (profile.get(b"accept-encoding") or b"").lower()
+            if response.coding not in (PLAIN, GZIP) and response.coding in offered:
+                return Reason.CODING
+        return verdict
+
+    def _repeats_a_guess(self, flight: Flight, response: Response) -> bool:
+        variants = self._engine.store.variants(flight.request.key)
+        return any(entry.terms.guessed and entry.status == response.status for entry in variants)
+
+    def _judge(self, flight: Flight, response: Response, now: float) -> None:
+        verdict = self._verdict(flight, response, now)
+        leader = flight.leader
+        if response.status >= 500:
+            flight.reason = Reason.ORIGIN_ERROR
+            if isinstance(verdict, Reason) or self._covering(flight.request, response.status, now):
+                if leader is not None and self._cover(Waiter(leader), flight, response.status, now):
+                    flight.leader = None
+                self._retry(flight, response.status, now)
+                return
+        if isinstance(verdict, Reason):
+            if leader is not None and leader.line.tracked:
+                flight.leader = None
+                self._engine.pass_as_it_came(leader, now)
+            self._unstorable(flight, verdict, now)
+            return
+        flight.terms, flight.reason = verdict, None
+        if leader is not None and leader.line.tracked and 300 <= response.status < 400:
+            flight.leader = None
+            self._engine.pass_as_it_came(leader, now)
+        elif leader is not None and (leader.profile.conditions or not leader.line.is_get):
+            self._demote_leader(flight)
+
+    def _demote_leader(self, flight: Flight) -> None:
+        """The leader is answered from the entry, like those who joined later."""
+        if flight.leader is not None:
+            flight.waiters.insert(0, Waiter(flight.leader))
+            flight.leader = None
+
+    def _revalidated(self, flight: Flight, stale: Entry, not_modified: Response, now: float) -> None:
+        response = stale.response().updated_by(not_modified, now)
+        verdict = self._verdict(flight, response, now)
+        if isinstance(verdict, Terms):
+            self._demote_leader(flight)
+            self._store(flight, self._entry(flight, response, stale.original.content, verdict, stale), now)
+            return
+        # The origin vouched for the body to this visitor alone, and any cookie is theirs.
+        leader, flight.leader = flight.leader, None
+        if leader is not None and self._is_purged(flight, stale):
+            self._engine.resume(Waiter(leader, 1), now)
+        elif leader is not None:
+            once = self._entry(
+                flight, response, stale.original.content, stale.terms._replace(born=now), stale
+            )
+            lines = cache_status(f"; fwd={flight.forward}; fwd-status=304", verdict)
+            reply = self._engine.serve(
+                Waiter(leader), once, now, lines, Outcome.REVALIDATED, verdict, flight.origin_time
+            )
+            self._engine.answer(leader, reply)
+        self._unstorable(flight, verdict, now)
+
+    def _entry(
+        self, flight: Flight, response: Response, content: bytes, terms: Terms, stale: Entry | None = None
+    ) -> Entry:
+        request, settings = flight.request, self._engine.settings
+        recodable = is_recodable(response, len(content), settings)
+        audience = audience_of(request, response, terms, recodable, flight.outsider)
+        # A 304 says nothing of what the whole page costs.
+        cost = max(flight.origin_time, stale.origin_time) if stale else flight.origin_time
+        entry = Entry(request.key, response, content, terms, audience, settings, cost)
+        if stale is not None and stale.links is not None and stale.recodable == recodable:
+            entry.extend(
+                {c: b.content for c, b in stale.bodies.items() if b is not stale.original}, stale.links
+            )
+        return entry
+
+    def _is_purged(self, flight: Flight, entry: Entry) -> bool:
+        return any(purge.covers(entry.key, entry.tags) for purge in flight.purges)
+
+    def _store(self, flight: Flight, entry: Entry, now: float) -> bool:
+        engine = self._engine
+        if self._is_purged(flight, entry) or (flight.stale and self._is_purged(flight, flight.stale)):
+            flight.reason = Reason.PURGED
+            self._release(flight, now)
+            return False
+        changed = [old for old in engine.store.variants(entry.key) if old.status != entry.status]
+        if flight.stale in changed or (changed and entry.status in (404, 410)):
+            self._withdraw(flight)
+        entry.warmed = flight.warming
+        engine.store.add(entry, flight.request)
+        if entry.is_unprepared:
+            engine.commands.append(Prepare(entry))
+        if flight.outsider and entry.terms.guessed:
+            engine.memory.mark_for_outsiders(entry.key, True, now)
+        elif flight.outsider:
+            engine.memory.forget_outsiders(entry.key)
+        # A response that must always be validated is no answer for anyone who did not ask the origin.
+        shareable = entry.terms.lifetime > 0 or entry.terms.while_revalidating > 0
+        if shareable:
+            engine.memory.mark_shareable(entry.key)
+        else:
+            engine.memory.mark_unshareable(entry.key, Reason.EXPIRED)
+        self._end(flight, entry, now)
+        for position, waiter in enumerate(flight.waiters):
+            request = waiter.request
+            asked = request is flight.request or (flight.outsider and not flight.warming and not position)
+            redirected = request.line.tracked and 300 <= entry.status < 400
+            if entry.suits(request) and (shareable or request is flight.request) and not redirected:
+                engine.answer(request, self._from_landing(waiter, flight, entry, asked, now))
+            else:
+                engine.resume(waiter._replace(rounds=waiter.rounds + 1), now)
+        return True
+
+    def _from_landing(
+        self, waiter: Waiter, flight: Flight, entry: Entry, asked: bool, now: float
+    ) -> Reply | None:
+        if flight.adopted:
+            status = cache_status(f"; hit; ttl={int(entry.expires - now)}; detail=fleet")
+            return self._engine.serve(waiter, entry, now, status, Outcome.HIT)
+        assert flight.response
+        forwarded = f"; fwd={flight.forward}; fwd-status={flight.response.status}"
+        if not asked:
+            return self._engine.serve(
+                waiter, entry, now, cache_status(forwarded + "; collapsed"), Outcome.SHARED
+            )
+        outcome = Outcome.REVALIDATED if flight.response.status == 304 else Outcome.MISS
+        status = cache_status(forwarded + "; stored")
+        return self._engine.serve(waiter, entry, now, status, outcome, None, flight.origin_time)
+
+    def _unstorable(self, flight: Flight, reason: Reason, now: float) -> None:
+        assert flight.response
+        memory, key, status = self._engine.memory, flight.request.key, flight.response.status
+        flight.terms, flight.reason = None, reason
+        if flight.outsider:
+            memory.mark_for_outsiders(key, False, now)
+        # What one visitor's credentials or range brought back says nothing about the URL.
+        if flight.request.profile.personal is None and (
+            status not in ABOUT_THE_REQUEST or (status == 304 and flight.stale)
+        ):
+            if flight.stale is not None or status in (404, 410):
+                self._withdraw(flight)
+            if reason in (Reason.CODING, Reason.BUSY):
+                memory.mark_shareable(key)
+            elif reason is not Reason.RESTRICTED:
+                memory.mark_unshareable(key, reason)
+        self._release(flight, now, alone=True)
+
+    def _withdraw(self, flight: Flight) -> None:
+        """The page is gone or private now, so no variant of it may cover a later failure."""
+        for entry in self._engine.store.variants(flight.request.key):
+            self._engine.store.remove(entry)
+
+    def _release(self, flight: Flight, now: float, alone: bool = False) -> None:
+        self._end(flight, None, now)
+        for waiter in flight.waiters:
+            # After a refused outsider, visitors from one address may still share a fetch.
+            rounds = waiter.rounds + (2 if alone and not flight.outsider else 1)
+            self._engine.resume(waiter._replace(rounds=rounds), now)
+
+    def _retry(self, flight: Flight, status: int | None, now: float) -> None:
+        """Waiters take a stale copy if they may. Otherwise one tries again for all, once."""
+        self._end(flight, None, now)
+        hopeless = flight.failures or (flight.reason in _FAULT_STATUS and not flight.warming)
+        for waiter in flight.waiters:
+            if self._cover(waiter, flight, status, now):
+                continue
+            if hopeless:
+                self._refuse(waiter.request, flight, status or _FAULT_STATUS.get(flight.reason, 502), now)
+            else:
+                self._engine.resume(waiter._replace(failures=1), now)
+
+    def _refuse(self, request: Request, flight: Flight, status: int, now: float) -> None:
+        status = status if status in (500, *_GATEWAY_ERRORS) else 502
+        lines = b"Retry-After: 1\r\n" if flight.reason is Reason.BUSY else b""
+        cost = flight.origin_time if request is flight.leader else None
+        self._engine.answer(request, own_reply(status, flight.reason, now, lines=lines, origin_time=cost))
+
+    def _covering(self, request: Request, status: int | None, now: float) -> Entry | None:
+        """RFC 5861 §4, and RFC 9111 §4.2.4 for an origin that is down."""
+        entry = self._engine.store.find(request)
+        if entry is None or entry.status >= 500 or status not in (None, 500, *_GATEWAY_ERRORS):
+            return None
+        allowed = entry.terms.if_error if status == 500 else entry.terms.if_down
+        return entry if now - entry.expires < allowed else None
+
+    def _cover(self, waiter: Waiter, flight: Flight, status: int | None, now: float) -> bool:
+        entry = None if flight.kind is Kind.PASS else self._covering(waiter.request, status, now)
+        if entry is not None:
+            answered = f"; fwd-status={status}" if status else ""
+            lines = cache_status(
+                f"; fwd=stale{answered}; ttl={int((entry.expires - now) // 1)}", flight.reason
+            )
+            self._engine.answer(
+                waiter.request, self._engine.serve(waiter, entry, now, lines, Outcome.STALE, flight.reason)
+            )
+        return entry is not None
+
+    def _end(self, flight: Flight, entry: Entry | None, now: float) -> None:
+        self.close_to_newcomers(flight)
+        self._engine.flights.discard(flight)
+        self._engine.warmer.landed(flight, entry, now)
+
+    def _relay(self, flight: Flight, leader: Request, response: Response) -> Reply:
+        fields = response.fields
+        if not response.values.keys().isdisjoint(hidden := hidden_fields(self._engine.settings)):
+            fields = [field for field in fields if field[0].lower() not in hidden]
+        has_length = response.length is not None and response.status != 204
+        length = b"Content-Length: %d\r\n" % response.length if has_length else b""
+        stored = "; stored" if flight.terms else ""
+        status = cache_status(f"; fwd={flight.forward}; fwd-status={response.status}{stored}", flight.reason)
+        head = b"".join(
+            (status_line(response.status, response.phrase), serialise(fields), length, status, b"\r\n")
+        )
+        outcome = Outcome.MISS if flight.terms else Outcome.PASS
+        reply = Reply(
+            response.status, head, None, outcome, flight.reason, flight.origin_time, response.media_type
+        )
+        return self._engine.deliver(leader, None, reply)
+
+    def _invalidate(self, request: Request, response: Response | None, now: float) -> None:
+        """RFC 9111 §4.4."""
+        host, pages = request.profile.host, {request.line.page}
+        values = response.values if response else {}
+        for name in values.keys() & (b"location", b"content-location"):
+            try:
+                url = urlsplit(urljoin(request.profile.site + request.line.target, values[name].decode()))
+            except ValueError:
+                continue
+            if url.netloc.lower() == host:
+                pages.add((url.path or "/") + (f"?{url.query}" if url.query else ""))
+        if self._engine.settings.cache.enabled:
+            for page in pages:
+                self._engine.purge(Purge.of_page(host, page), now)

@@ -1,0 +1,28 @@
+"""The access log's line: Combined, then our own fields."""
+
+import re
+from functools import lru_cache
+from time import gmtime
+
+from .reasons import Outcome, Reason
+
+_UNSAFE = re.compile(rb'[^ -~]|["\\]')
+_LONGEST_FIELD = 2048
+_MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()
+
+
+def escape(text: bytes, longest: int = _LONGEST_FIELD) -> str:
+    """As nginx does it, so that a visitor's text can end neither its field nor the line."""
+    return _UNSAFE.sub(lambda unsafe: b"\\x%02X" % unsafe[0][0], text[:longest]).decode() or "-"
+
+
+@lru_cache(4)
+def stamp(second: int) -> str:
+    year, month, day, hour, minute, seconds, *_ = gmtime(second)
+    return f"{day:02}/{_MONTHS[month - 1]}/{year}:{hour:02}:{minute:02}:{seconds:02} +0000"
+
+
+def note(outcome: Outcome, reason: Reason | None, origin_time: float | None, media_type: str) -> str:
+    origin = "-" if origin_time is None else f"{origin_time:.3f}"
+    why = reason.token if reason else "-"
+    return f"cache={outcome} reason={why} origin={origin} type={media_type or '-'}"

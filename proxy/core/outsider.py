@@ -1,0 +1,39 @@
+"""Asking the origin as a stranger would: the warmer's way, and the check before a guess is shared."""
+
+from collections.abc import Iterable
+
+from .fields import serialise
+from .forwarded import describes_place, forwarded_parameter
+from .profile import Profile, Vocabulary
+from .request import NO_REFERRER, Line, Request
+
+# TEST-NET-1 belongs to nobody. Origins often trust loopback, where our connections come from.
+OUTSIDER = "192.0.2.1"
+
+_ABOUT_THE_BROWSER = frozenset(
+    b"user-agent accept accept-language accept-encoding sec-ch-ua sec-ch-ua-mobile sec-ch-ua-platform".split()
+)
+_NEVER = frozenset((b"cookie", b"authorization", b"sec-purpose", b"referer"))
+
+
+def outsider_profile(visitor: Profile, vary: Iterable[bytes], vocabulary: Vocabulary) -> Profile:
+    """One that selects the same variant as the visitor's and says nothing of who they are."""
+    wanted = _ABOUT_THE_BROWSER.union(vary) - _NEVER
+    fields = [(b"Host", visitor.host.encode()), (b"Sec-Purpose", b"prefetch")]
+    for name, value in visitor.fields(shared=True):
+        lowered = name.lower()
+        if vocabulary.names_someone(lowered):
+            continue
+        if lowered == b"forwarded":
+            place = [b'%b="%b"' % (p, v) for p in (b"host", b"proto") for v in forwarded_parameter(value, p)]
+            fields.append((name, b";".join([b"for=" + OUTSIDER.encode(), *place])))
+        elif lowered == b"x-real-ip":
+            fields.append((name, OUTSIDER.encode()))
+        elif lowered in wanted or describes_place(lowered):
+            fields.append((name, value))
+    return Profile(serialise(fields), visitor.scheme, True, vocabulary)
+
+
+def outsider_request(profile: Profile, page: str, now: float) -> Request:
+    """Raises BadRequest if `page` is not a path that a visitor could have sent."""
+    return Request(Line(b"GET %b HTTP/1.1" % page.encode()), profile, NO_REFERRER, OUTSIDER, now)

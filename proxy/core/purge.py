@@ -1,0 +1,77 @@
+"""What a purge covers."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+from urllib.parse import unquote, urlsplit
+
+from ...model.pages import page_of
+from .paths import same_host
+from .request import Key, Request
+
+Scope = Literal["url", "prefix", "tag", "all"]
+
+_TAG_REQUEST_HEADERS = (b"surrogate-key", b"cache-tag", b"cache-tags", b"xkey", b"xkey-purge")
+
+
+def plain_spelling(page: str) -> str:
+    """One spelling for raw letters and for escapes in either case."""
+    return unquote(page, errors="backslashreplace") if "%" in page else page
+
+
+@dataclass(eq=False)
+class Purge:
+    """Covers both schemes and every variant. A soft purge leaves the copies, stale."""
+
+    scope: Scope
+    value: str = ""  # a page or its beginning in plain spelling, or tags between spaces
+    host: str | None = None  # None for every host
+    soft: bool = False
+    count: int = field(default=0, init=False)  # stored responses it has met so far
+
+    def __post_init__(self) -> None:
+        self._tags = [b" %b " % tag for tag in self.value.encode().split()] if self.scope == "tag" else []
+
+    @classmethod
+    def of_url(cls, url: str, prefix: bool = False, soft: bool = False) -> "Purge":
+        """`url` is a whole URL, or a path for every host. Raises ValueError."""
+        host = None
+        if not url.startswith("/"):
+            parts = urlsplit(url)
+            if parts.scheme not in ("http", "https") or not parts.hostname:
+                raise ValueError(f"{url!r} is neither a path nor an http or https URL")
+            host = parts.netloc.rpartition("@")[2].encode("idna").decode().lower()
+            url = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
+        return cls.of_page(host, url.partition("#")[0], prefix, soft)
+
+    @classmethod
+    def of_page(cls, host: str | None, page: str, prefix: bool = False, soft: bool = False) -> "Purge":
+        host = host and re.sub(r":(80|443)$", "", host)
+        return cls("prefix" if prefix else "url", plain_spelling(page_of(page)), host, soft)
+
+    @classmethod
+    def of_tags(cls, tags: str, soft: bool = False) -> "Purge":
+        return cls("tag", " ".join(tags.replace(",", " ").split()), None, soft)
+
+    @classmethod
+    def of_request(cls, request: Request) -> "Purge":
+        """What a PURGE request asks for, in the dialects of CMS plug-ins. Raises ValueError."""
+        profile, target = request.profile, request.line.target
+        soft = (profile.get(b"soft-purge") or profile.get(b"fastly-soft-purge")) in (b"1", b"true")
+        if tags := b" ".join(filter(None, map(profile.get, _TAG_REQUEST_HEADERS))):
+            return cls.of_tags(tags.decode(), soft)
+        if (profile.get(b"x-purge-method") or b"").lower() == b"regex":
+            # The whole site is /.* or /?vhp-regex. Anything fancier purges from its first wildcard on.
+            start = re.split(r"\.[*+]|[*(\[|$]|\?vhp-regex", target.replace("\\", ""))[0]
+            return cls.of_page(profile.host, start, True, soft)
+        return cls.of_page(profile.host, target.removesuffix("*"), target.endswith("*"), soft)
+
+    def covers(self, key: Key, tags: bytes = b"") -> bool:
+        if self.scope == "tag":
+            return bool(tags) and any(tag in tags for tag in self._tags)
+        if self.host is not None and not same_host(self.host, key[0].partition("://")[2]):
+            return False
+        if self.scope == "all":
+            return True
+        page = plain_spelling(key[1])
+        return page == self.value if self.scope == "url" else page.startswith(self.value)

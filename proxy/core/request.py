@@ -1,0 +1,94 @@
+"""A visitor's request, in three parts that each recur: its line, its other fields and its referrer."""
+
+import re
+from typing import Any
+from urllib.parse import quote
+
+from ...model.pages import page_of
+from .logline import escape
+from .profile import BadRequest, Profile
+
+Key = tuple[str, str]
+"""What a response is stored under: ("https://host", page)."""
+
+_LINE = re.compile(rb"([A-Z_-]{1,24}) ([^\x00-\x20\x7f]+) HTTP/(\d\.\d)")
+_ABSOLUTE = re.compile(r"(?i)https?://([^/?]+)(.*)")
+_ASCII = bytes(range(0x21, 0x7F))
+_SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "TRACE", "PROPFIND", "REPORT", "SEARCH", "QUERY")
+
+
+class Line:
+    __slots__ = (
+        "authority",
+        "http11",
+        "is_get",
+        "method",
+        "page",
+        "reads",
+        "target",
+        "text",
+        "tracked",
+        "usual",
+    )
+
+    def __init__(self, raw: bytes) -> None:
+        found = _LINE.fullmatch(raw)
+        if not found:
+            raise BadRequest(400, "the request line is malformed")
+        if found[3] not in (b"1.1", b"1.0"):
+            raise BadRequest(505, "only HTTP/1.1 and HTTP/1.0 are spoken here")
+        self.method = found[1].decode()
+        self.http11 = found[3] == b"1.1"
+        # Raw UTF-8 is escaped as a browser would, in the key and for the origin alike.
+        target = quote(found[2], safe=_ASCII).partition("#")[0]
+        self.authority: bytes | None = None
+        if absolute := _ABSOLUTE.fullmatch(target):
+            self.authority = absolute[1].encode()
+            target = absolute[2] if absolute[2].startswith("/") else "/" + absolute[2]
+        if self.method == "CONNECT":
+            raise BadRequest(501, "CONNECT is not supported")
+        if not target.startswith("/") and (self.method, target) != ("OPTIONS", "*"):
+            raise BadRequest(400, "the request target is not a path")
+        self.target = target
+        self.page = page_of(target)
+        self.tracked = self.page != target
+        self.is_get = self.method == "GET"
+        self.reads = self.is_get or self.method == "HEAD"
+        self.usual = self.is_get and self.http11
+        self.text = f"{self.method} {escape(target.encode(), 8192)} HTTP/{found[3].decode()}"
+
+    @property
+    def writes(self) -> bool:
+        return self.method not in _SAFE_METHODS
+
+
+class Referrer:
+    __slots__ = ("text", "value")
+
+    def __init__(self, value: bytes) -> None:
+        self.value = value.strip()
+        self.text = escape(self.value)
+
+
+NO_REFERRER = Referrer(b"")
+
+
+class Request:
+    __slots__ = ("caller", "client", "line", "profile", "referrer", "time")
+
+    def __init__(self, line: Line, profile: Profile, referrer: Referrer, client: str, time: float) -> None:
+        self.line = line
+        self.profile = profile
+        self.referrer = referrer
+        self.client = client
+        self.time = time
+        self.caller: Any = None  # whoever waits for the answer; the engine never looks inside
+
+    @property
+    def key(self) -> Key:
+        return self.profile.site, self.line.page
+
+    def select(self, vary: tuple[bytes, ...]) -> tuple[bytes | None, ...]:
+        """This request's values for the fields that a response varies by."""
+        values = self.profile.select(vary)
+        return (*values, self.referrer.value) if b"referer" in vary else values

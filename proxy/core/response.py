@@ -1,0 +1,82 @@
+"""The head of a response from the origin."""
+
+import re
+
+from .directives import CACHE_CONTROL, CDN_CACHE_CONTROL, Directives
+from .fields import HOP_BY_HOP, Fields, by_name, format_date, members
+from .memo import Memo
+
+TAG_HEADERS = (b"surrogate-key", b"cache-tag", b"cache-tags", b"xkey")
+BODILESS = (204, 304)
+HTML = ("text/html", "application/xhtml+xml")
+
+
+def _media_type(content_type: bytes) -> str:
+    found = re.match(rb"[\w.+-]{1,60}/[\w.+-]{1,100}", content_type)
+    return found[0].decode().lower() if found else ""
+
+
+_MEDIA_TYPES = Memo(_media_type)
+
+
+class Response:
+    __slots__ = ("fields", "framed", "length", "media_type", "phrase", "status", "transfer_coding", "values")
+
+    def __init__(self, status: int, fields: Fields, now: float, phrase: bytes = b"") -> None:
+        self.status = status
+        self.phrase = phrase
+        values = by_name(fields)
+        length, coding = values.get(b"content-length", b""), values.get(b"transfer-encoding")
+        self.transfer_coding = coding and coding.lower()
+        self.length = int(length) if length.isdigit() and coding is None else None
+        self.framed = self.length is not None or coding is not None or status in BODILESS
+        # A cookie stays one even if Connection names it: it must still keep the response out of the store.
+        named = set(members(values.get(b"connection", b"").lower())) - {
+            b"set-cookie",
+            b"cache-control",
+            b"vary",
+        }
+        dropped = (HOP_BY_HOP | named if named else HOP_BY_HOP) & values.keys()
+        self.fields = [field for field in fields if field[0].lower() not in dropped]
+        for name in dropped:
+            del values[name]
+        if b"date" not in values and status >= 200:
+            values[b"date"] = format_date(int(now))
+            self.fields.append((b"Date", values[b"date"]))
+        self.values = values
+        self.media_type = _MEDIA_TYPES[values.get(b"content-type", b"")]
+
+    @property
+    def is_page(self) -> bool:
+        return self.status == 200 and self.media_type in HTML
+
+    @property
+    def coding(self) -> bytes:
+        coding = self.values.get(b"content-encoding", b"").lower()
+        return b"" if coding == b"identity" else coding
+
+    @property
+    def targeted(self) -> Directives | None:
+        value = self.values.get(b"cdn-cache-control")
+        return CDN_CACHE_CONTROL[value] if value else None
+
+    @property
+    def directives(self) -> Directives:
+        return self.targeted or CACHE_CONTROL[self.values.get(b"cache-control", b"")]
+
+    @property
+    def vary(self) -> tuple[bytes, ...]:
+        return tuple(sorted(set(members(self.values.get(b"vary", b"").lower()))))
+
+    @property
+    def tags(self) -> bytes:
+        """Every cache tag between spaces. A shop sends thousands, and one string holds them cheaply."""
+        given = b" ".join([self.values[name] for name in TAG_HEADERS if name in self.values])
+        return b" %b " % b" ".join(given.replace(b",", b" ").split()) if given else b""
+
+    def updated_by(self, not_modified: "Response", now: float) -> "Response":
+        """RFC 9111 §3.2. The fields that describe the stored bytes stay."""
+        replaced = not_modified.values.keys() - {b"content-encoding", b"content-range", b"etag"} | {b"age"}
+        fields = [field for field in self.fields if field[0].lower() not in replaced]
+        fields += [field for field in not_modified.fields if field[0].lower() in replaced]
+        return Response(self.status, fields, now, self.phrase)

@@ -1,0 +1,136 @@
+"""Stored responses, bounded in bytes."""
+
+from collections.abc import Sequence
+
+from .entry import Entry
+from .eviction import Queues
+from .purge import Purge, plain_spelling
+from .request import Key, Request
+
+MOST_VARIANTS = 32
+_MOST_PENDING_PURGES = 512
+
+
+class Store:
+    """A purge of one URL is done at once. A wider one takes effect at once too, but lazily: an entry is
+    tested against it when next looked up, and `sweep` meets the rest a slice at a time."""
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self.evictions = 0
+        self._variants: dict[Key, tuple[Entry, ...]] = {}
+        self._keys_by_page: dict[str, list[Key]] = {}
+        self._queues = Queues()
+        self._pending: list[tuple[Purge, float]] = []
+        self._serial = 0  # of the latest wide purge; Entry.checked is the latest it was tested against
+        self._unswept: list[Entry] = []
+        self._sweeping_to = 0
+
+    def __len__(self) -> int:
+        return len(self._queues)
+
+    def __contains__(self, entry: Entry) -> bool:
+        return entry in self._queues and self._survives(entry)
+
+    @property
+    def bytes(self) -> int:
+        return self._queues.bytes
+
+    def find(self, request: Request, any_address: bool = False) -> Entry | None:
+        """The newest response to this request, fresh or not. Finding is not a use."""
+        for entry in self._variants.get((request.profile.site, request.line.page), ()):
+            if (entry.checked == self._serial or self._survives(entry)) and entry.suits(request, any_address):
+                return entry
+        return None
+
+    def variants(self, key: Key) -> Sequence[Entry]:
+        """Newest first."""
+        return [entry for entry in self._variants.get(key, ()) if self._survives(entry)]
+
+    def entries(self) -> list[Entry]:
+        """Everything stored, some of it perhaps purged and not yet swept."""
+        return self._queues.entries()
+
+    def add(self, entry: Entry, request: Request | None = None) -> None:
+        """Stores `entry` in place of those with its audience, or that suit the request that fetched it."""
+        wanted = request is not None and not request.profile.agent.sweeps
+        proven = wanted and self._queues.was_evicted_unused(entry)
+        for position, old in enumerate(self.variants(entry.key), 1):
+            if old.audience == entry.audience or (request and old.suits(request)):
+                proven |= self._queues.is_proven(old)
+                entry.uses = max(entry.uses, old.uses + wanted)
+                self.remove(old)
+            elif position >= MOST_VARIANTS:
+                self.remove(old)
+        entry.checked = self._serial
+        if entry.key not in self._variants:
+            self._keys_by_page.setdefault(plain_spelling(entry.key[1]), []).append(entry.key)
+        self._variants[entry.key] = (entry, *self._variants.get(entry.key, ()))
+        self._queues.add(entry, proven)
+        self.trim(entry)
+
+    def resized(self, entry: Entry) -> None:
+        proven = self._queues.is_proven(entry)
+        self._queues.remove(entry)
+        self._queues.add(entry, proven)
+        self.trim(entry)
+
+    def trim(self, newcomer: Entry | None = None) -> None:
+        while self._queues.bytes > self.capacity:
+            self.remove(self._queues.victim(self.capacity, newcomer))
+            self.evictions += 1
+
+    def remove(self, entry: Entry) -> None:
+        self._queues.remove(entry)
+        if others := tuple(other for other in self._variants[entry.key] if other is not entry):
+            self._variants[entry.key] = others
+            return
+        del self._variants[entry.key]
+        page = plain_spelling(entry.key[1])
+        self._keys_by_page[page].remove(entry.key)
+        if not self._keys_by_page[page]:
+            del self._keys_by_page[page]
+
+    def purge(self, purge: Purge, now: float) -> None:
+        if purge.scope == "url":
+            for key in list(self._keys_by_page.get(purge.value, ())):
+                for entry in self.variants(key):
+                    self._apply(purge, entry, now)
+            return
+        while len(self._pending) >= _MOST_PENDING_PURGES:
+            self.sweep(1000)
+        self._pending.append((purge, now))
+        self._serial += 1
+
+    def is_sweeping(self, purge: Purge | None = None) -> bool:
+        """Whether that purge's count, or any's, is still growing."""
+        return any(purge is None or pending is purge for pending, _ in self._pending)
+
+    def sweep(self, most: int) -> None:
+        """Does about `most` tests of an entry against a pending purge."""
+        if not self._pending:
+            return
+        if not self._unswept:
+            self._unswept, self._sweeping_to = self.entries(), self._serial
+        for _ in range(min(max(1, most // len(self._pending)), len(self._unswept))):
+            entry = self._unswept.pop()
+            if entry in self._queues:
+                self._survives(entry)
+        if not self._unswept:
+            del self._pending[: len(self._pending) - (self._serial - self._sweeping_to)]
+
+    def _survives(self, entry: Entry) -> bool:
+        behind = self._serial - entry.checked
+        entry.checked = self._serial
+        return not behind or all(self._apply(purge, entry, at) for purge, at in self._pending[-behind:])
+
+    def _apply(self, purge: Purge, entry: Entry, now: float) -> bool:
+        """Returns whether the entry is still stored."""
+        if not purge.covers(entry.key, entry.tags):
+            return True
+        purge.count += 1
+        if purge.soft:
+            entry.expires = min(entry.expires, now)
+        else:
+            self.remove(entry)
+        return purge.soft

@@ -1,0 +1,1 @@
+"""Having pages ready before they are asked for."""

@@ -1,0 +1,49 @@
+"""Settings that the traffic shows to be missing. Each is said once."""
+
+import logging
+from ipaddress import ip_address
+
+from ..core.reasons import Reason
+from .front import Front
+
+_ENOUGH_PAGES = 20
+_HARDLY_ANY = 0.9
+_CURES = {
+    Reason.NO_LIFETIME: "Have the site send Cache-Control, or set cache.page_ttl (--page-ttl 300).",
+    Reason.COOKIE: "If only scripts read those cookies, list them in cache.analytics_cookies; /stats names them.",
+}
+
+_log = logging.getLogger(__name__)
+
+
+class Advice:
+    def __init__(self, front: Front) -> None:
+        self.given: dict[str, str] = {}
+        self._front = front
+
+    async def consider(self) -> None:
+        traffic, engine = self._front.traffic, self._front.engine
+        relay, engine.vocabulary.untrusted_relay = engine.vocabulary.untrusted_relay, None
+        # Anyone on the internet may send X-Forwarded-For. From a private address it is likely the owner's proxy.
+        if relay is not None and not ip_address(relay).is_global:
+            self._say(
+                "trusted_proxies",
+                f"Requests from {relay} carry forwarding headers, which are ignored. If that is your own proxy,"
+                " add it to trusted_proxies; until then all its visitors count as one address.",
+            )
+        unstored = traffic.unstored_pages
+        if engine.settings.cache.enabled and unstored.total() >= max(
+            _ENOUGH_PAGES, _HARDLY_ANY * traffic.pages
+        ):
+            reason = unstored.most_common(1)[0][0]
+            cure = _CURES.get(reason, "")
+            self._say(
+                "storable",
+                f"Hardly any page can be stored, mostly because {reason.value}. {cure}".strip()
+                + " `forecache doctor URL` shows the smallest safe change.",
+            )
+
+    def _say(self, topic: str, text: str) -> None:
+        if topic not in self.given:
+            self.given[topic] = text
+            _log.warning("%s", text)

@@ -1,0 +1,76 @@
+"""Carries out the engine's commands."""
+
+import logging
+from collections.abc import Callable
+from time import time
+
+from ...model.logs.record import Purpose
+from ..core.commands import Announce, Answer, Fetch, LogView, Prepare
+from ..core.engine import Engine
+from ..core.flight import Flight
+from ..core.reasons import Outcome
+from ..core.reply import Reply
+from ..core.response import Response
+from .exchange import Exchange
+from .origin import Origin
+from .preparer import Preparer
+from .traffic import Traffic
+
+_LEAST_COLLECTING = 64 << 20
+
+_log = logging.getLogger(__name__)
+
+
+class Dispatcher:
+    def __init__(self, engine: Engine, traffic: Traffic) -> None:
+        self.engine = engine
+        self.origin = Origin(engine.settings)
+        self.preparer = Preparer(engine, self.obey)
+        self.collecting = 0  # bytes of bodies on their way into the store
+        self.on_robots: Callable[[str, Response, bytes], None] = lambda host, response, content: None
+        self._traffic = traffic
+        self._obeying = False
+
+    @property
+    def collects_too_much(self) -> bool:
+        return self.collecting > max(_LEAST_COLLECTING, 2 * self.engine.settings.cache.max_object)
+
+    def obey(self) -> None:
+        if self._obeying:
+            return
+        self._obeying, commands = True, self.engine.commands
+        while commands:
+            command = commands.popleft()
+            try:
+                if type(command) is Fetch:
+                    self.fetch(command.flight)
+                elif type(command) is Answer:
+                    command.request.caller.answer(command.request, command.reply)
+                elif type(command) is Prepare:
+                    self.preparer.add(command.entry, command.urgent)
+                elif type(command) is LogView:
+                    self._traffic.log.add(
+                        command.request, command.reply, command.reply.summary, Purpose.HINTED
+                    )
+                elif type(command) is Announce:
+                    pass
+            except Exception:
+                _log.exception("%s failed.", type(command).__name__)
+        self._obeying = False
+
+    def fetch(self, flight: Flight) -> None:
+        self.origin.submit(Exchange(flight, self))
+
+    def responded(self, flight: Flight, response: Response) -> None:
+        """The log shows what the warmer asked for, though no visitor did."""
+        if flight.warming:
+            outcome = Outcome.REVALIDATED if response.status == 304 else Outcome.MISS
+            reply = Reply(
+                response.status, b"", None, outcome, flight.reason, flight.origin_time, response.media_type
+            )
+            self._traffic.log.add(
+                flight.request, reply, f"{response.status} {response.length or 0}", Purpose.WARM
+            )
+
+    def finished(self, flight: Flight, content: bytes) -> None:
+        self.engine.landings.finished(flight, content, time())

@@ -1,0 +1,38 @@
+"""What all visitors' connections share."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from ..core.engine import Engine
+from ..core.reader import RequestReader
+from .traffic import Traffic
+
+if TYPE_CHECKING:
+    from .connection import Connection
+
+
+class Front:
+    def __init__(self, engine: Engine, traffic: Traffic, obey: Callable[[], None]) -> None:
+        self.engine = engine
+        self.traffic = traffic
+        self.obey = obey
+        self.connections: set[Connection] = set()
+        self.stopping = False
+        self.configure()
+
+    def configure(self) -> None:
+        """Takes up the engine's settings, on open connections too."""
+        settings = self.engine.settings
+        self.limits = settings.limits
+        self._readers = {
+            (secure, trusted): RequestReader(
+                self.engine.vocabulary, "https" if secure else "http", trusted, str(settings.listen)
+            )
+            for secure in (False, True)
+            for trusted in (False, True)
+        }
+        for connection in self.connections:
+            connection.reader = self.reader_for(connection.peer, connection.secure)
+
+    def reader_for(self, peer: str, secure: bool) -> RequestReader:
+        return self._readers[secure, peer in self.engine.vocabulary.proxies]

@@ -1,0 +1,41 @@
+"""Opening the ports."""
+
+import errno
+import resource
+import socket
+
+from ...config.errors import UserError
+from ...config.values import Address
+
+_BACKLOG = 4096
+
+
+def listen(address: Address, setting: str, shared: bool = False) -> socket.socket:
+    """`setting` is how the owner can choose another address. With `shared`, several workers take the port."""
+    try:
+        family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+        both = address.host == "::" and socket.has_dualstack_ipv6()
+        return socket.create_server(
+            address, family=family, backlog=_BACKLOG, reuse_port=shared, dualstack_ipv6=both
+        )
+    except OSError as error:
+        why = {
+            errno.EADDRINUSE: "the port is already in use",
+            errno.EACCES: "this user may not open that port",
+            errno.EADDRNOTAVAIL: "this machine has no such address",
+        }.get(error.errno or 0, (error.strerror or str(error)).partition(" (while")[0])
+        raise UserError(f"Cannot listen on {address}: {why}. Choose another with {setting}.") from None
+
+
+def address_of(listener: socket.socket) -> Address:
+    return Address(*listener.getsockname()[:2])
+
+
+def allow_many_files() -> None:
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for wanted in (hard, 65536, 10240):
+        try:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+            return
+        except (OSError, ValueError):
+            continue  # macOS reports no hard limit, and has one

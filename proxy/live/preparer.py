@@ -1,0 +1,93 @@
+"""Compresses stored bodies and reads their links in a thread, off the event loop."""
+
+import asyncio
+import logging
+from collections import OrderedDict
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from time import time
+
+from ...config.errors import UserError
+from ...config.state import StateFolder
+from ...model.links import save_links
+from ..core.engine import Engine
+from ..core.entry import Entry
+from ..core.preparation import prepare
+
+_MOST_WAITING = 20_000
+_MOST_UNSAVED = 5000
+_BATCH_BYTES = 128 * 1024
+
+_log = logging.getLogger(__name__)
+
+
+class Preparer:
+    def __init__(self, engine: Engine, obey: Callable[[], None]) -> None:
+        self._engine = engine
+        self._obey = obey
+        self._waiting: OrderedDict[Entry, None] = OrderedDict()
+        self._urgent: dict[Entry, None] = {}  # a visitor waits for each, stored or not
+        self._unsaved: dict[tuple[str, str], bytes] = {}
+        self._work = asyncio.Event()
+        self._thread = ThreadPoolExecutor(1, "forecache-prepare")
+
+    def add(self, entry: Entry, urgent: bool) -> None:
+        (self._urgent if urgent else self._waiting)[entry] = None
+        if len(self._waiting) > _MOST_WAITING:
+            self._waiting.popitem(last=False)
+        self._work.set()
+
+    def forget_evicted(self) -> None:
+        """So that the queue keeps no body alive that the store has let go."""
+        while self._waiting and next(iter(self._waiting)) not in self._engine.store:
+            self._waiting.popitem(last=False)
+
+    async def run(self) -> None:
+        loop, engine = asyncio.get_running_loop(), self._engine
+        while await self._work.wait():
+            if not (batch := self._batch()):
+                self._work.clear()
+                continue
+            results = await loop.run_in_executor(
+                self._thread, _prepare_all, batch, engine.settings.cache.max_object
+            )
+            for entry, (contents, links) in zip(batch, results, strict=True):
+                engine.prepared(entry, contents, links, time())
+                if links and entry in engine.store and len(self._unsaved) < _MOST_UNSAVED:
+                    self._unsaved[entry.key[0].partition("://")[2], entry.key[1]] = links
+            self._obey()
+
+    def _batch(self) -> list[Entry]:
+        batch, self._urgent = list(self._urgent), {}
+        size = _BATCH_BYTES if batch else 0
+        while self._waiting and size < _BATCH_BYTES:
+            entry, _ = self._waiting.popitem()
+            if entry.is_unprepared and entry in self._engine.store:
+                batch.append(entry)
+                size += entry.size
+        return batch
+
+    async def save_links(self) -> None:
+        """For the trainer. Links that cannot be saved come again when their page is next fetched."""
+        unsaved, self._unsaved = self._unsaved, {}
+        if unsaved:
+            state = StateFolder(self._engine.settings.state)
+            await asyncio.to_thread(_save, state, unsaved)
+
+
+def _prepare_all(entries: list[Entry], largest: int) -> list[tuple[dict[bytes, bytes], bytes]]:
+    results = []
+    for entry in entries:
+        try:
+            results.append(prepare(entry, largest))
+        except Exception:
+            _log.exception("A stored page could not be prepared.")
+            results.append(({}, b""))
+    return results
+
+
+def _save(state: StateFolder, unsaved: dict[tuple[str, str], bytes]) -> None:
+    try:
+        save_links(state, {page: links.decode().split() for page, links in unsaved.items()})
+    except UserError as error:
+        _log.debug("Links were not saved: %s", error)

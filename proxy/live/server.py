@@ -1,0 +1,208 @@
+"""The running proxy: its parts, its periodic work, reloading and stopping."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Coroutine
+from time import perf_counter, time
+from typing import Any
+
+from ...config.errors import UserError
+from ...config.settings import Settings
+from ...config.state import StateFolder
+from ...config.values import Address
+from ..core.engine import Engine
+from ..core.purge import Purge
+from .accesslog import AccessLog
+from .advice import Advice
+from .certificates import Certificates, load_certificate
+from .connection import Connection
+from .crawling import Crawling
+from .dispatcher import Dispatcher
+from .front import Front
+from .listening import address_of, listen
+from .origin import origin_tls
+from .traffic import Traffic
+from .trainer import Trainer
+
+_TICK = 0.01
+_WARMING_SHARE = 0.1
+_SWEEP_SLICE = 400
+
+_log = logging.getLogger(__name__)
+
+
+class Server:
+    def __init__(self, settings: Settings) -> None:
+        self.state = StateFolder(settings.state)
+        self.state.create()
+        self.started = time()
+        self.engine = Engine(settings)
+        self.traffic = Traffic(AccessLog(self.state.logs, settings.log))
+        self.dispatcher = Dispatcher(self.engine, self.traffic)
+        self.front = Front(self.engine, self.traffic, self.dispatcher.obey)
+        self.trainer = Trainer(self.engine, self.traffic, self._write_out)
+        self.advice = Advice(self.front)
+        self.crawling = Crawling(self)
+        self.urls: list[str] = []
+        self._certificates = Certificates(settings.tls) if settings.tls.listen else None
+        self._listeners: list[asyncio.Server] = []
+        self._tasks: list[asyncio.Task[None]] = []
+
+    @property
+    def settings(self) -> Settings:
+        return self.engine.settings
+
+    async def start(self) -> None:
+        await self._listen(self.settings.listen, "--listen", None)
+        if self.settings.tls.listen:
+            await self._listen(self.settings.tls.listen, "tls.listen", self._certificates)
+        self.spawn(self.dispatcher.preparer.run())
+        self.spawn(self.trainer.run())
+        self.every(_TICK, self._tick)
+        self.every(0.5, self._check_times)
+        self.every(0.1, self.traffic.log.flush)
+        self.every(1, self.trainer.load)
+        self.every(0.5, self.advice.consider)
+        self.crawling.start()
+        self.every(10, self.dispatcher.preparer.save_links)
+        self.every(3600, lambda: asyncio.to_thread(self.traffic.log.files.expire, time()))
+
+    async def _listen(self, address: Address, setting: str, certificates: Certificates | None) -> None:
+        listener, front, secure = listen(address, setting), self.front, certificates is not None
+        self.urls.append(f"{'https' if secure else 'http'}://{address_of(listener)}")
+        tls: dict[str, Any] = {}
+        if certificates:
+            tls = {"ssl": certificates.listening, "ssl_handshake_timeout": front.limits.head_timeout}
+        loop = asyncio.get_running_loop()
+        self._listeners.append(
+            await loop.create_server(lambda: Connection(front, secure), sock=listener, backlog=4096, **tls)
+        )
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        """Runs `work` until the server stops."""
+        self._tasks.append(asyncio.create_task(work))
+
+    def every(self, seconds: float, work: Callable[[], Awaitable[object]]) -> None:
+        """Runs `work` now and after each pause. Its faults are logged, and never reach a visitor."""
+
+        async def repeat() -> None:
+            while True:
+                try:
+                    await work()
+                except Exception:
+                    _log.exception("Background work failed. Serving goes on.")
+                    await asyncio.sleep(1)
+                await asyncio.sleep(seconds)
+
+        self.spawn(repeat())
+
+    async def _tick(self) -> None:
+        engine = self.engine
+        engine.warmer.origin_is_busy = self.dispatcher.origin.is_busy
+        until = perf_counter() + _TICK * _WARMING_SHARE
+        while engine.warmer.step(time()) and perf_counter() < until:
+            pass
+        if engine.hints is not None:
+            engine.hints.step(time())
+        self.dispatcher.obey()
+
+    async def _check_times(self) -> None:
+        self.dispatcher.origin.check_time(time())
+        self.dispatcher.preparer.forget_evicted()
+        self.traffic.log.gather()
+        for position, connection in enumerate(list(self.front.connections), 1):
+            if connection in self.front.connections:
+                connection.check_time(time())
+            if not position % 500:
+                await asyncio.sleep(0)
+        await self.sweep()
+
+    async def sweep(self, purge: Purge | None = None) -> None:
+        """Frees what wide purges covered, a slice at a time."""
+        while self.engine.store.is_sweeping(purge):
+            self.engine.store.sweep(_SWEEP_SLICE)
+            await asyncio.sleep(0)
+
+    async def purge(self, purge: Purge) -> dict[str, Any]:
+        self.engine.purge(purge, time())
+        self.dispatcher.obey()
+        await self.sweep(purge)
+        return {"purged": purge.count, "soft": purge.soft}
+
+    async def _write_out(self) -> None:
+        await self.traffic.log.flush()
+        await self.dispatcher.preparer.save_links()
+
+    def reload(self, new: Settings) -> None:
+        """Takes up all of `new`, or raises UserError and none of it."""
+        old = self.settings
+        for name, before, after in zip(_FIXED, _fixed(old), _fixed(new), strict=True):
+            if before != after:
+                raise UserError(f"{name} cannot change without a restart")
+        origin_tls(new)
+        certificate = load_certificate(new.tls) if self._certificates else None
+        self.crawling.configure(new)
+        if self._certificates and certificate:
+            self._certificates.current = certificate
+        self.engine.configure(new)
+        self.front.configure()
+        self.dispatcher.origin.configure(new)
+        self.traffic.log.files.settings = new.log
+        if _sharing(old) != _sharing(new):
+            # What was stored under the old rules may be private under the new.
+            self.engine.purge(Purge("all"), time(), announce=False)
+        self.engine.store.trim()
+
+    async def stop(self) -> None:
+        """Lets the requests under way finish, for up to `limits.stop_timeout`."""
+        self.front.stopping = True
+        for listener in self._listeners:
+            listener.close()
+        until = time() + self.settings.limits.stop_timeout
+        while self.front.connections and time() < until:
+            for connection in list(self.front.connections):
+                connection.close_if_at_rest(time())
+            await asyncio.sleep(0.02)
+        for connection in list(self.front.connections):
+            connection.abort()
+        await asyncio.sleep(0.01)
+        await self.traffic.log.close()
+        await self.crawling.stop()
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self.dispatcher.preparer.save_links()
+        self.dispatcher.origin.close_idle()
+
+    async def figures(self) -> dict[str, Any]:
+        store = self.engine.store
+        cache = {
+            "enabled": self.settings.cache.enabled,
+            **self.traffic.figures(),
+            **self.dispatcher.origin.figures(),
+            "entries": len(store),
+            "bytes": store.bytes,
+            "max_bytes": store.capacity,
+            "evictions": store.evictions,
+            "connections": len(self.front.connections),
+        }
+        return {
+            "uptime": time() - self.started,
+            "cache": cache,
+            "prefetch": self.engine.warmer.figures(),
+            "model": self.trainer.figures(),
+            "crawlers": await self.crawling.figures(),
+            "advice": list(self.advice.given.values()),
+        }
+
+
+_FIXED = ("listen", "tls.listen", "admin.listen", "state", "fleet.url")
+
+
+def _fixed(settings: Settings) -> tuple[object, ...]:
+    return settings.listen, settings.tls.listen, settings.admin.listen, settings.state, settings.fleet.url
+
+
+def _sharing(settings: Settings) -> tuple[object, ...]:
+    cache = settings.cache.model_dump(exclude={"max_size", "max_object", "purge_from"})
+    return settings.origin, settings.trusted_proxies, cache

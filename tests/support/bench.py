@@ -1,0 +1,150 @@
+"""The engine with an origin made of functions and a clock that is moved by hand."""
+
+from dataclasses import dataclass
+
+from forecache.config.settings import Settings
+from forecache.proxy.core.commands import Answer, Fetch, Prepare
+from forecache.proxy.core.engine import Engine
+from forecache.proxy.core.fields import by_name, deserialise, format_date
+from forecache.proxy.core.preparation import prepare
+from forecache.proxy.core.reader import RequestReader
+from forecache.proxy.core.reasons import Reason
+from forecache.proxy.core.response import Response
+
+BROWSER = (
+    "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36"
+)
+START = 1_800_000_000.0
+
+
+def header_pairs(headers):
+    """Keyword names become field names: cache_control is Cache-Control."""
+    return [
+        (name.replace("_", "-").title(), str(value)) for name, value in headers.items() if value is not None
+    ]
+
+
+class Message:
+    def __init__(self, head):
+        self.line, _, block = head.partition(b"\r\n")
+        self.headers = {n.decode(): v.decode("latin-1") for n, v in by_name(deserialise(block)).items()}
+
+
+class Asked(Message):
+    """A request as the origin got it."""
+
+    def __init__(self, head):
+        super().__init__(head)
+        self.method, self.target, _ = self.line.decode().split()
+        self.client = self.headers["x-forwarded-for"]
+
+
+@dataclass
+class Page:
+    body: str | bytes = ""
+    status: int = 200
+    headers: dict | None = None
+
+
+def page(body="", status=200, **headers):
+    return Page(body, status, {"content_type": "text/html"} | headers)
+
+
+class Visit:
+    """A request, and its answer once it has one."""
+
+    status = None
+
+    def take(self, reply, body):
+        assert self.status is None, "answered twice"
+        self.status, self.outcome, self.reason = reply.status, reply.outcome, reply.reason
+        self.headers, self.body = Message(reply.head).headers, bytes(body)
+
+    @property
+    def text(self):
+        return self.body.decode()
+
+
+class Bench:
+    def __init__(self, **settings):
+        self.engine = Engine(Settings.model_validate(settings))
+        self.now = START
+        self.routes = {}
+        self.asked = []
+        self.flights = []
+        self.other_commands = []
+
+    def serves(self, path, body="", status=200, **headers):
+        """`body` may be a function from Asked to a Page or a Reason."""
+        self.routes[path] = body if callable(body) else lambda _: page(body, status, **headers)
+
+    def fails(self, path, fault=Reason.UNREACHABLE):
+        self.routes[path] = lambda _: fault
+
+    def date(self, offset=0):
+        return format_date(int(self.now + offset)).decode()
+
+    def advance(self, seconds):
+        self.now += seconds
+
+    def start(self, target, method="GET", client="198.51.100.1", scheme="http", raw=(), **headers):
+        """Sends a request and leaves any fetch in the air."""
+        fields = [*header_pairs({"host": "site.example", "user_agent": BROWSER} | headers), *raw]
+        head = f"{method} {target} HTTP/1.1\r\n" + "".join(f"{n}: {v}\r\n" for n, v in fields) + "\r\n"
+        vocabulary = self.engine.vocabulary
+        reader = RequestReader(vocabulary, scheme, client in vocabulary.proxies, "site.example")
+        request = reader.read(head.encode(), client, self.now)
+        request.caller = Visit()
+        self.engine.answer(request, self.engine.handle(request, self.now))
+        self.obey()
+        return request.caller
+
+    def get(self, target, **options):
+        visit = self.start(target, **options)
+        self.settle()
+        return visit
+
+    def obey(self):
+        while self.engine.commands:
+            match self.engine.commands.popleft():
+                case Answer(request, reply):
+                    request.caller.take(reply, reply.body)
+                case Fetch(flight):
+                    asked = Asked(flight.head())
+                    self.asked.append(asked)
+                    route = self.routes.get(asked.target.partition("?")[0], lambda _: page("none", 404))
+                    self.flights.append((flight, route(asked)))
+                case Prepare(entry, _):
+                    contents, links = prepare(entry, self.engine.settings.cache.max_object)
+                    self.engine.prepared(entry, contents, links, self.now)
+                case other:
+                    self.other_commands.append(other)
+
+    def land(self, index=0):
+        """Delivers what the origin made of a request at the moment it was sent."""
+        flight, answer = self.flights.pop(index)
+        landings = self.engine.landings
+        if isinstance(answer, Reason):
+            landings.failed(flight, answer, self.now)
+        else:
+            body = answer.body.encode() if isinstance(answer.body, str) else answer.body
+            fields = [
+                (n.encode(), v.encode())
+                for n, v in header_pairs(answer.headers | {"content_length": len(body)})
+            ]
+            leader = flight.leader
+            if reply := landings.responded(
+                flight, Response(answer.status, fields, self.now, b"OK"), self.now
+            ):
+                leader.caller.take(reply, body)
+            if flight.terms:
+                landings.finished(flight, body, self.now)
+        self.obey()
+
+    def settle(self):
+        while self.flights:
+            self.land()
+
+    def purge(self, purge):
+        self.engine.purge(purge, self.now)
+        self.obey()
