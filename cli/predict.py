@@ -46,7 +46,7 @@ def predict(
             print(json.dumps({"pages": [each._asdict() for each in found]}), flush=True)
             continue
         unknown = history and not site.knows(history[-1])
-        print(printable(" → ".join(history)) + (" (a page that the model has not seen)" if unknown else ""))
+        print(printable(" > ".join(history)) + (" (a page that the model has not seen)" if unknown else ""))
         for page, probability, why in found:
             print(printable(f"{probability:7.1%}  {page}  ({why})"))
         if not found:

@@ -11,7 +11,7 @@ from urllib.parse import quote, urljoin, urlsplit
 from ..config.errors import UserError
 from ..config.state import StateFolder
 from .history.database import opened, transaction
-from .logs.fields import host_of
+from .logs.fields import host_of, split_url
 from .pages import page_of
 from .visits.kinds import Kind, kind_of
 
@@ -39,8 +39,12 @@ def links_in(html: bytes, host: str, page: str) -> list[str]:
     from selectolax.lexbor import LexborHTMLParser
 
     tree = LexborHTMLParser(html[:LONGEST_HTML].decode("utf-8-sig", errors="replace"))
-    base = f"http://{host or 'site.invalid'}{page}"
-    site = host_of(host) or "site.invalid"
+    site = host_of(host)
+    if not site and (canonical := tree.css_first("link[rel=canonical][href]")):
+        # A file on disk has no host, yet generators often write its links in full.
+        site = split_url(canonical.attributes["href"] or "")[0]
+    site = site or "site.invalid"
+    base = f"http://{site}{page}"
     if declared := tree.css_first("base[href]"):
         base = _joined(base, declared.attributes["href"] or "") or base
     found: dict[str, None] = {}

@@ -32,6 +32,7 @@ class Batch:
     method: Column[str]
     target: Column[str]
     agent: Column[str]
+    lacks_agent: NDArray[np.bool_]  # a Common line among Combined ones
     host: Column[str]
     content_type: Column[str]
     purpose: Column[Purpose]
@@ -62,6 +63,7 @@ class Batch:
             origin_time = column(unit, str).array(
                 lambda cell: fields.seconds_of(cell, _DURATIONS[unit]), float
             )
+        agent = column("agent", str)
         absent = [""] * len(time)
         return cls(
             time=time,
@@ -72,7 +74,8 @@ class Batch:
             ),
             method=method,
             target=target,
-            agent=column("agent", fields.text_of),
+            agent=agent.map(fields.text_of),
+            lacks_agent=agent.array(fields.ABSENT.__eq__),
             host=column("host", fields.host_of).otherwise(column("server", fields.host_of)),
             content_type=column("content_type", fields.text_of),
             purpose=column("purpose", fields.purpose_of),

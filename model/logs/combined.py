@@ -60,7 +60,7 @@ def _is_whole(tail: str) -> bool:
 def _host_and_client(prefix: str) -> tuple[str, str]:
     """From "[host] client[, proxy…] identity user"."""
     words = prefix.replace(", ", ",").split()
-    if len(words) > 3 and not forwarded_client_of(words[0]) and words[1] != "-":
+    if len(words) > 3 and words[1] != "-":
         return words[0], words[1]
     return "", words[0] if words else ""
 

@@ -9,13 +9,16 @@ from urllib.parse import quote
 
 from .record import Purpose
 
+# In place of a field that a line's format lacks, as against one that the request left empty.
+ABSENT = "\n"
+
 _ESCAPE = re.compile(rb"\\x([0-9A-Fa-f]{2})")
 _ABSOLUTE = re.compile(r"(?:https?://)([^/?#]*)([^#]*)", re.IGNORECASE)
 _PURPOSES = {purpose.value: purpose for purpose in Purpose}
 
 
 def text_of(field: str) -> str:
-    if field == "-":
+    if field in ("-", ABSENT):
         return ""
     return _unescaped(field).decode(errors="replace") if "\\" in field else field
 

@@ -22,7 +22,7 @@ def name_of(path: Path) -> str:
 
 def decoded(block: bytes) -> str:
     text = block.decode("utf-8-sig", errors="replace")
-    return text.replace("\r\n", "\n") if "\r" in text else text
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def read_blocks(path: Path, advance: Callable[[int], None] = lambda _: None) -> Iterator[str]:
@@ -52,4 +52,4 @@ def _whole_lines(stream: io.BufferedIOBase, path: Path) -> Iterator[bytes]:
                 f"{name_of(path)}: a line is longer than {BLOCK >> 20} MiB, so this is not a log."
             )
         block += end
-        yield block if block.endswith(b"\n") else block + b"\n"
+        yield block if block.endswith((b"\n", b"\r")) else block + b"\n"

@@ -61,7 +61,7 @@ class FormatString:
         for variable, after in zip(self._variables, literals[1:], strict=True):
             # Atomic, so that a line in another format fails at once instead of being cut every other way.
             ending = re.escape(after) + ("$" if pattern.count("(?>") == len(self._variables) - 1 else "")
-            pattern += f"(?>({self._shape(variable)}){ending})"
+            pattern += f"(?>({self._shape(variable, ending)}){ending})"
         self._pattern = re.compile(pattern + r"\n", re.MULTILINE)
 
     def read(self, text: str) -> tuple[Cells, str]:
@@ -71,10 +71,11 @@ class FormatString:
             cells["time"] = list(map(self._iso_time, cells["time"]))
         return cells, rest
 
-    def _shape(self, variable: str) -> str:
+    def _shape(self, variable: str, ending: str) -> str:
         if variable == "time" and self._strftime:
             return " ".join([r"\S+?"] * (self._strftime.count(" ") + 1))
-        return _SHAPES.get(variable, ".*?")
+        # With nothing between it and the next, as in $host$request_uri, it ends where a path begins.
+        return _SHAPES.get(variable, ".*?" if ending else r'[^\s/?"]*')
 
     def _iso_time(self, cell: str) -> str:
         try:

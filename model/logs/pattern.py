@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from .fields import ABSENT
+
 
 def with_plain_quotes(text: str) -> str:
     """Apache's escapes spelt as nginx's, so that every quote left is the edge of a field."""
@@ -18,5 +20,5 @@ def cut_into_cells(
     cells = {name: parts[place::width] for place, name in enumerate(names, 1)}
     for name in cells.keys() & {"referrer", "agent"}:
         if not all(cells[name]):
-            cells[name] = [cell or "" for cell in cells[name]]
+            cells[name] = [ABSENT if cell is None else cell for cell in cells[name]]
     return cells, "".join(parts[::width])

@@ -35,7 +35,7 @@ class Advice(NamedTuple):
     rule: Rule | None = None
 
     def why(self, pages: Sequence[str]) -> str:
-        state = "state " + " → ".join(pages[page] for page in self.state) if self.state else "no state"
+        state = "state " + " > ".join(pages[page] for page in self.state) if self.state else "no state"
         reason = f"cluster {self.cluster + 1}, {state}"
         if self.rule:
             reason += f", rule from {pages[self.rule.earlier]} with confidence {self.rule.confidence:.0%}"

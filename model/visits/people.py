@@ -112,15 +112,16 @@ def _is_call(trails: _Trails, pages: int) -> Array:
             distinct(to[did].astype(np.int64) << 32 | trails.visitor[did]) >> 32, minlength=pages
         )
 
-    everyone = visitors_who(moves | enters)
-    suspect = visitors_who(instant) >= np.maximum(3, 0.5 * everyone)
-    suspect &= visitors_who(trails.referrer >= 0, trails.referrer) <= 0.02 * everyone
+    everyone, at_once, clicked = visitors_who(moves | enters), visitors_who(instant), trails.referrer >= 0
+    # A page that is slow to load makes its calls late. Referrers, where there are any, make up for that.
+    suspect = at_once >= np.maximum(3, (0.25 if clicked.any() else 0.5) * everyone)
+    suspect &= visitors_who(clicked, trails.referrer) <= 0.02 * everyone
     suspect &= visitors_who(enters) <= 0.2 * everyone
 
     clicks = moves & ~suspect[page]
-    if clicks.sum() < _ENOUGH or instant[clicks].mean() > 0.3:
+    if clicks.sum() < _ENOUGH or (haste := instant[clicks].mean()) > 0.3:
         return np.zeros(len(page), bool)
-    return suspect[page] & (trails.certainty == GUESSED)
+    return (suspect & (at_once >= 2 * haste * everyone))[page] & (trails.certainty == GUESSED)
 
 
 def _robots(trails: _Trails, views: Array, conduct: dict[str, Array]) -> Array:

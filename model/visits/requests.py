@@ -134,7 +134,7 @@ def requests_in(batch: Batch, visitors: Array, wanted: Array) -> Requests:
 def _from_browser(batch: Batch) -> Array:
     browser = batch.agent.array(looks_like_person)
     if any(batch.agent.values):
-        return browser
+        return browser | batch.lacks_agent
     # A log without user agents cannot tell. Ours has them, and is known by its outcomes.
     return ~batch.outcome.array(bool)
 

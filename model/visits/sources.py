@@ -44,7 +44,7 @@ def read_session_views(path: Path, reading: Reading | None = None) -> Views:
 
 
 def read_sessions(path: Path, reading: Reading) -> Iterator[Requests]:
-    """A file of one visit a line, in parts. Times start from 0, and a line's place and words name its visitor."""
+    """A file of one visit a line, in parts. Times start at 0; a line's place and words name its visitor."""
     visits = 0
     for text in read_blocks(path, reading.advance):
         if "\0" in text:

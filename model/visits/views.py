@@ -37,13 +37,16 @@ class Views:
         return Views(self.hosts, self.pages, *(column[rows] for column in self._columns()))
 
     def __iter__(self) -> Iterator[View]:
-        rows: Iterator[tuple[float, int, int, int, int, float]] = zip(
-            *(column.tolist() for column in self._columns()), strict=True
+        pages = [*self.pages, ""]
+        columns = (
+            self.time.tolist(),
+            self.visitor.tolist(),
+            map(self.hosts.__getitem__, self.host.tolist()),
+            map(pages.__getitem__, self.page.tolist()),
+            map(pages.__getitem__, self.referrer.tolist()),
+            [None if math.isnan(seconds) else seconds for seconds in self.origin_time.tolist()],
         )
-        for time, visitor, host, page, referrer, origin_time in rows:
-            source = self.pages[referrer] if referrer >= 0 else ""
-            seconds = None if math.isnan(origin_time) else origin_time
-            yield View(time, visitor, self.hosts[host], self.pages[page], source, seconds)
+        return map(View._make, zip(*columns, strict=True))
 
     def _columns(self) -> tuple[Array, ...]:
         return self.time, self.visitor, self.host, self.page, self.referrer, self.origin_time

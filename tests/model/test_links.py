@@ -82,3 +82,10 @@ def test_the_oldest_links_go_past_the_bound(tmp_path, monkeypatch):
 def test_a_folder_without_html_is_refused(tmp_path):
     with pytest.raises(UserError, match="no HTML files"):
         save_site_links(StateFolder(tmp_path / "state"), tmp_path)
+
+
+def test_a_file_knows_its_host_from_its_canonical_link():
+    html = b'<link rel=canonical href="https://example.org/">'
+    html += b'<a href="https://example.org/a"><a href="//x.example/b">'
+
+    assert links_in(html, "", "/") == ["/a"]

@@ -88,8 +88,8 @@ def read(text, log_format=None):
             """   '"$request" $status $body_bytes_sent "$http_referer" "$http_user_agent"';""",
         ),
         (
-            f"{START}.000|203.0.113.1|example.org|GET|/a?b=1|200|0.250|https://example.org/|Mozilla/5.0 (X11)",
-            "$msec|$remote_addr|${host}|$request_method|$uri$is_args$args|$status|$request_time"
+            f"{START}.000|203.0.113.1|GET|example.org/a?b=1|200|0.250|https://example.org/|Mozilla/5.0 (X11)",
+            "$msec|$remote_addr|$request_method|${host}$uri$is_args$args|$status|$request_time"
             "|$http_referer|$http_user_agent",
         ),
         (

@@ -23,6 +23,7 @@ def anywhere(request, monkeypatch):
         TEXT.encode("utf-8-sig"),
         TEXT.replace("\n", "\r\n").encode(),
         TEXT.replace("\n", "\n\n").encode(),
+        TEXT.replace("\n", "\r").encode(),
         TEXT.rstrip().encode(),
     ],
 )

@@ -35,9 +35,14 @@ def test_only_pages_that_browsers_got_are_views(tmp_path):
         line("/form", method="POST"),
         line("/crawled", agent=GOOGLEBOT),
         line("/nameless", agent="-"),
+        line("/in-common-format", agent="").replace(' "-" ""', ""),
     ]
 
-    assert pages(views_in(tmp_path, "".join(log))) == ["/robotics/manuscript", "/about.html"]
+    assert pages(views_in(tmp_path, "".join(log))) == [
+        "/robotics/manuscript",
+        "/about.html",
+        "/in-common-format",
+    ]
 
 
 def test_our_log_says_what_is_a_view(tmp_path):
