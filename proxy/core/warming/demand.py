@@ -1,0 +1,122 @@
+"""How many views of a page to expect in the time that a new copy would stay fresh.
+
+Views have three sources: the next clicks of visitors who are here, more views of what was lately
+viewed, and the page's usual share of however busy the site is. The last two fade at several speeds,
+from seconds to days. Each view is credited to the sources that expected it (online expectation-
+maximisation of a Hawkes process), so every site finds its own mixture."""
+
+from itertools import takewhile
+from math import exp, expm1
+from operator import mul
+from typing import TYPE_CHECKING
+
+from .pauses import Pauses
+
+if TYPE_CHECKING:
+    from .targets import Target
+    from .visitors import Visit
+
+_SPANS = tuple(2.0 * 6**step for step in range(8))
+_MEMORY = 4000  # views after which a share, or a source's credit, has faded to 1/e
+_GUESS_WEIGHT = 30  # views that the first weights, and the model's shares, count for
+_FADING = 1 - 1 / _MEMORY
+
+
+class Trace:
+    """Past views, counted once for each span with a weight that fades over it."""
+
+    __slots__ = ("_counts", "_time")
+
+    def __init__(self) -> None:
+        self._counts = (0.0,) * len(_SPANS)
+        self._time = 0.0
+
+    def at(self, now: float) -> tuple[float, ...]:
+        if now > self._time and self._counts[-1]:
+            age = self._time - now
+            self._counts = tuple([n * exp(age / span) for n, span in zip(self._counts, _SPANS, strict=True)])
+            self._time = now
+        return self._counts
+
+    def add(self, now: float) -> None:
+        self._counts = tuple([count + 1 for count in self.at(now)])
+        self._time = max(now, self._time)
+
+
+class Demand:
+    """For one site."""
+
+    def __init__(self) -> None:
+        self.pauses = Pauses()
+        self._trace = Trace()
+        self._views = 0
+        self._counted = 0.0  # the same, fading
+        # The views that each view goes on to bring, by span: of the same page, and of the site at large.
+        self._own = [0.1 / len(_SPANS)] * len(_SPANS)
+        self._general = [0.6 / len(_SPANS)] * len(_SPANS)
+
+    def saw(self, target: "Target", now: float, lifetime: float) -> None:
+        share = self.share(target)
+        own = [w * n / span for w, n, span in zip(self._own, target.trace.at(now), _SPANS, strict=True)]
+        general = [
+            w * n * share / span
+            for w, n, span in zip(self._general, self._trace.at(now), _SPANS, strict=True)
+        ]
+        clicks = sum(
+            self._click_rate(visit, chance, now, lifetime) for visit, chance in target.clicks.items()
+        )
+        total = clicks + sum(own) + sum(general)
+        self._counted = self._counted * _FADING + 1
+        if total > 0:
+            step = 1 / (self._counted + _GUESS_WEIGHT)
+            self._own = _credited(self._own, own, total, step)
+            self._general = _credited(self._general, general, total, step)
+        target.views = self._faded(target) + (1 - clicks / total if total else 1)
+        self._views += 1
+        target.counted_at = self._views
+        target.trace.add(now)
+        self._trace.add(now)
+
+    def share(self, target: "Target") -> float:
+        """Of the site's views, those that are of this page and that no click foretells."""
+        return (self._faded(target) + _GUESS_WEIGHT * target.trained_share) / (self._counted + _GUESS_WEIGHT)
+
+    def chance(self, target: "Target", now: float, lifetime: float) -> float:
+        """That a fetch now spares someone a wait.
+
+        For steady arrivals it is x / (1 + x), x being the views in a lifetime: a plain cache would
+        have made only the first of them wait."""
+        within = [-expm1(-lifetime / span) for span in _SPANS]
+        views = sum(map(mul, map(mul, self._own, within), target.trace.at(now)))
+        views += self.share(target) * sum(map(mul, map(mul, self._general, within), self._trace.at(now)))
+        unwanted = 1 / (1 + views)
+        for visit, chance in target.clicks.items():
+            unwanted *= 1 - chance * self._clicks_within(visit, now, lifetime, lifetime)
+        return 1 - unwanted
+
+    def worth_a_look(
+        self, ranked: "list[Target]", least: float, now: float, lifetime: float
+    ) -> "list[Target]":
+        """Those whose usual share alone would bring `least` views in a lifetime."""
+        within = [-expm1(-lifetime / span) for span in _SPANS]
+        views = sum(map(mul, map(mul, self._general, within), self._trace.at(now)))
+        return list(takewhile(lambda target: self.share(target) * views >= least, ranked))
+
+    def _clicks_within(self, visit: "Visit", now: float, seconds: float, lifetime: float) -> float:
+        """What is left of a prediction's chance, given that its visitor has not clicked yet."""
+        waited = now - visit.time
+        later = self.pauses.longer_than(waited, lifetime)
+        soon = later - self.pauses.longer_than(waited + seconds, lifetime)
+        return soon / max(1 - visit.staying * (1 - later), 1e-9)
+
+    def _click_rate(self, visit: "Visit", chance: float, now: float, lifetime: float) -> float:
+        moment = max(now - visit.time, 0.001) / 8
+        return chance * self._clicks_within(visit, now, moment, lifetime) / moment
+
+    def _faded(self, target: "Target") -> float:
+        return target.views * _FADING ** (self._views - target.counted_at)
+
+
+def _credited(weights: list[float], rates: list[float], total: float, step: float) -> list[float]:
+    """No weight falls to nothing, since it could never rise again."""
+    return [max(w + step * (rate / total - w), 1e-4) for w, rate in zip(weights, rates, strict=True)]

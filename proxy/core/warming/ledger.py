@@ -1,0 +1,100 @@
+"""What warming has gained and cost, against a shadow of the cache that would be there without it."""
+
+from collections import OrderedDict
+from heapq import heappop, heappush
+from itertools import count
+from typing import Any
+
+from ..entry import Entry
+from ..flight import Flight
+from .budget import Budget
+from .targets import MOST_TARGETS, Target, usable_until
+
+
+class Ledger:
+    """Each fetch that a plain cache would have made earns `size` fetches. It earns one more if its copy
+    would have expired without any visitor needing a fetch from us. So all fetches together stay within
+    1 + `size` times the plain cache's."""
+
+    def __init__(self, size: float) -> None:
+        self.size = size
+        self.budget = Budget(size)
+        self._plain_fetches = self._warmed = self._used = self._waits_saved = 0
+        self._seconds_saved = self._seconds_spent = 0.0
+        self._unused: OrderedDict[Target, float] = OrderedDict()  # until when each may yet be used
+        self._spared: list[tuple[float, int, Target]] = []
+        self._order = count()
+
+    def served(self, target: Target, entry: Entry, waited: bool, now: float) -> None:
+        """A person had the page from the store, or from a fetch that was not theirs."""
+        if entry.warmed:
+            entry.warmed = False
+            self._used += self._unused.pop(target, None) is not None
+        elif not target.plain_until:
+            # Somebody fetched it unseen, as they would have through a plain cache.
+            target.plain_until = usable_until(entry)
+        if now < target.plain_until:
+            return
+        self.settle(now)
+        self._plain_fetch(target, now + entry.terms.lifetime + entry.terms.while_revalidating)
+        if not waited:
+            self._waits_saved += 1
+            self._seconds_saved += entry.origin_time
+        if len(self._spared) < MOST_TARGETS:
+            target.spared = True
+            heappush(self._spared, (target.plain_until, next(self._order), target))
+
+    def fetched(self, target: Target, flight: Flight, entry: Entry, for_person: bool) -> None:
+        """A fetch that a request caused."""
+        self.settle(flight.started)
+        if flight.adopted or not for_person:
+            if flight.started >= target.plain_until:
+                target.plain_until = usable_until(entry)
+        elif flight.started >= target.plain_until:
+            self._plain_fetch(target, usable_until(entry))
+        elif target.spared:
+            # The warmed copy expired sooner than the plain cache's would have: the wait was only put off.
+            target.spared = False
+            self._waits_saved -= 1
+            self._seconds_saved -= entry.origin_time
+
+    def warmed(self, target: Target, flight: Flight, entry: Entry | None) -> None:
+        if flight.adopted:
+            self.budget.earn(1)
+            return
+        self._warmed += 1
+        self._seconds_spent += flight.origin_time
+        self._unused.pop(target, None)
+        if entry is not None:
+            self._unused[target] = usable_until(entry)
+        if len(self._unused) > MOST_TARGETS:
+            self._unused.popitem(last=False)
+
+    def settle(self, now: float) -> None:
+        while self._spared and self._spared[0][0] <= now:
+            target = heappop(self._spared)[2]
+            if target.spared:
+                target.spared = False
+                self.budget.earn(min(self.size, 1))
+
+    def start_afresh(self) -> None:
+        """Gives up all that was earned so far, or is still to come from it."""
+        self.budget.allow(-len(self._spared))
+
+    def figures(self, now: float) -> dict[str, Any]:
+        waiting = sum(until > now for until in self._unused.values())
+        return {
+            "warmed": self._warmed,
+            "used": self._used,
+            "wasted": self._warmed - self._used - waiting,
+            "waits_saved": self._waits_saved,
+            "origin_seconds_saved": round(self._seconds_saved, 3),
+            "origin_seconds_spent": round(self._seconds_spent, 3),
+            "plain_fetches": self._plain_fetches,
+            "balance": round(self.budget.balance, 1),
+        }
+
+    def _plain_fetch(self, target: Target, until: float) -> None:
+        target.plain_until = until
+        self._plain_fetches += 1
+        self.budget.earn(self.size)

@@ -1,0 +1,183 @@
+"""The things that could be fetched: each a page in one variant, with what is known of it."""
+
+from collections import OrderedDict
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from cachetools import LRUCache
+
+from ..entry import Entry
+from ..outsider import outsider_profile, outsider_request
+from ..profile import BadRequest, Profile
+from ..purge import Purge
+from ..request import Request
+from .demand import Demand, Trace
+
+if TYPE_CHECKING:
+    from ....model.site import Site
+    from ..engine import Engine
+    from .visitors import Visit
+
+MOST_TARGETS = 20_000
+_MOST_HOSTS = 64
+_MOST_AUDIENCES = 256
+_UNKNOWN_LIFETIME = 300.0
+
+
+class Host:
+    """One scheme and host name. A page that was never fetched is taken to be like its others."""
+
+    def __init__(self, profile: Profile) -> None:
+        self.site, self.name = profile.site, profile.host
+        self.demand = Demand()
+        self.lifetime = _UNKNOWN_LIFETIME
+        self.cost = 0.0
+        self.vary: tuple[bytes, ...] = ()
+        self.favourites: list[Target] = []  # the most viewed first
+        self.seeded_from: Site | None = None
+        self.reviewed = 0.0
+        self._stored = 0
+
+    def stored(self, lifetime: float, entry: Entry) -> None:
+        self._stored = min(self._stored + 1, 20)
+        # On a log scale, so that one page kept for a year says little about the next.
+        self.lifetime *= (lifetime / self.lifetime) ** (1 / self._stored)
+        self.cost += (entry.origin_time - self.cost) / self._stored
+        self.vary = entry.vary
+
+
+class Target:
+    __slots__ = (
+        "audience", "clicks", "cost", "counted_at", "due", "first_visitor", "host", "lifetime", "linked",
+        "page", "people", "plain_until", "resting_until", "spared", "trace", "trained_share", "views",
+    )  # fmt: skip
+
+    def __init__(self, host: Host, audience: int, page: str) -> None:
+        self.host = host
+        self.audience = audience
+        self.page = page
+        self.lifetime: float | None = None
+        self.cost: float | None = None  # seconds of the origin's time
+
+        self.first_visitor = ""
+        self.people = 0  # counted as far as two
+        self.linked = False
+
+        self.clicks: dict[Visit, float] = {}  # the chance that each visitor's next click comes here
+        self.trace = Trace()
+        self.views = 0.0
+        self.counted_at = 0
+        self.trained_share = 0.0
+
+        self.plain_until = 0.0  # when a plain cache's copy would expire
+        self.spared = False  # the plain cache fetched that copy, and no visitor has needed a fetch since
+        self.due: float | None = None
+        self.resting_until = 0.0
+
+    def opened_by(self, visitor: str) -> None:
+        self.first_visitor = self.first_visitor or visitor
+        self.people = max(self.people, 1 if visitor == self.first_visitor else 2)
+
+    def stored(self, entry: Entry, now: float) -> None:
+        cost = entry.origin_time
+        self.cost = cost if self.cost is None else self.cost + (cost - self.cost) / 8
+        if usable_until(entry) > now:
+            self.lifetime = usable_until(entry) - now
+            self.host.stored(self.lifetime, entry)
+
+    @property
+    def likely_lifetime(self) -> float:
+        return self.lifetime or self.host.lifetime
+
+    @property
+    def likely_cost(self) -> float:
+        return self.host.cost if self.cost is None else self.cost
+
+
+def usable_until(entry: Entry) -> float:
+    """When visitors would begin to wait for the origin again."""
+    return entry.expires + entry.terms.while_revalidating
+
+
+class _Audience:
+    """Visitors who get the same variant. The first of them stands for all."""
+
+    def __init__(self, visitor: Profile, vary: tuple[bytes, ...]) -> None:
+        self.visitor = visitor
+        self.vary = vary
+        self.outsider: Profile | None = None
+
+
+class Targets:
+    def __init__(self, engine: "Engine") -> None:
+        self._engine = engine
+        self._hosts: LRUCache[str, Host] = LRUCache(_MOST_HOSTS)
+        self._audiences: OrderedDict[int, _Audience] = OrderedDict()
+        self._targets: OrderedDict[tuple[int, str], Target] = OrderedDict()
+
+    def __len__(self) -> int:
+        return len(self._targets)
+
+    def purged_by(self, purge: Purge) -> list[Target]:
+        """Those it may cover. A wide purge is matched only with each site's favourites, to stay quick."""
+        if purge.scope == "url":
+            keys = [(audience, page) for audience in self._audiences for page in _spellings(purge.value)]
+            nearby = [self._targets[key] for key in keys if key in self._targets]
+        else:
+            nearby = [target for host in self._hosts.values() for target in host.favourites]
+        if purge.scope == "tag":
+            store = self._engine.store
+            return [target for target in nearby if not store.variants((target.host.site, target.page))]
+        return [target for target in nearby if purge.covers((target.host.site, target.page))]
+
+    def host(self, profile: Profile) -> Host:
+        host = self._hosts.get(profile.site)
+        if host is None:
+            host = self._hosts[profile.site] = Host(profile)
+        return host
+
+    def known(self, profile: Profile, page: str, vary: tuple[bytes, ...]) -> Target | None:
+        return self._targets.get((_audience_of(profile, vary), page))
+
+    def of(self, host: Host, profile: Profile, page: str) -> Target:
+        """The variant of the page that this visitor would get."""
+        variants = self._engine.store.variants((host.site, page))
+        vary = variants[0].vary if variants else host.vary
+        audience = _audience_of(profile, vary)
+        known = self._audiences.pop(audience, None)
+        self._audiences[audience] = known or _Audience(profile, vary)
+        if len(self._audiences) > _MOST_AUDIENCES:
+            self._audiences.popitem(last=False)
+
+        target = self._targets.pop((audience, page), None)
+        if target is None or target.host is not host:
+            target = Target(host, audience, page)
+        self._targets[audience, page] = target
+        if len(self._targets) > MOST_TARGETS:
+            self._targets.popitem(last=False)[1].due = None
+        return target
+
+    def request(self, target: Target, now: float) -> Request | None:
+        """What the warmer would send, or None if no request of its own could stand for a visitor's."""
+        audience = self._audiences.get(target.audience)
+        if audience is None or b"referer" in audience.vary:
+            return None
+        try:
+            if audience.outsider is None:
+                audience.outsider = outsider_profile(audience.visitor, audience.vary, self._engine.vocabulary)
+            request = outsider_request(audience.outsider, target.page, now)
+        except BadRequest:
+            return None
+        return request if request.line.target == request.line.page == target.page else None
+
+    def forget_audiences(self) -> None:
+        self._audiences.clear()
+
+
+def _audience_of(profile: Profile, vary: tuple[bytes, ...]) -> int:
+    """A hash, since a header may be 64 KB. A collision could only warm the wrong variant."""
+    return hash((profile.site, profile.partition, vary, profile.select(vary) if vary else ()))
+
+
+def _spellings(page: str) -> set[str]:
+    return {page, quote(page, safe="/?&=+,;:@")}

@@ -1,0 +1,81 @@
+"""Who is on the site, and the pages that each has just seen."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from hashlib import blake2b
+from typing import TYPE_CHECKING
+
+from ..request import Request
+from .guard import LONGEST_PAGE
+
+if TYPE_CHECKING:
+    from .targets import Target
+
+MOST_VISITORS = 10_000
+MOST_RECENT = 24
+# Where the trainer ends a visit. Importing its constant would import numpy.
+_TIMEOUT = 30 * 60
+
+
+def visitor_id(request: Request) -> str:
+    """The same in every process, for one address and user agent on one host."""
+    profile = request.profile
+    return blake2b(
+        f"{request.client} {profile.host} {profile.agent.text}".encode(), digest_size=8
+    ).hexdigest()
+
+
+class Visit:
+    __slots__ = ("expected", "pages", "staying", "time")
+
+    def __init__(self, time: float) -> None:
+        self.pages: tuple[str, ...] = ()  # oldest first, without reloads
+        self.time = time  # of the latest view
+        self.expected: list[Target] = []  # where the next click may go
+        self.staying = 0.0  # the chance that there is a next click
+
+    def expect_nothing(self) -> None:
+        for target in self.expected:
+            target.clicks.pop(self, None)
+        self.expected = []
+
+
+class Visitors:
+    """A fleet sets `on_change` to hear of each view here, and calls `replace` with those seen elsewhere."""
+
+    def __init__(self) -> None:
+        self.on_change: Callable[[str, tuple[str, ...], float], None] | None = None  # id, pages, time
+        self._visits: OrderedDict[str, Visit] = OrderedDict()
+
+    def __len__(self) -> int:
+        return len(self._visits)
+
+    def recent(self, visitor: str, now: float) -> tuple[str, ...]:
+        """The last pages of the visit under way, oldest first."""
+        visit = self._visits.get(visitor)
+        return visit.pages if visit and now - visit.time <= _TIMEOUT else ()
+
+    def replace(self, visitor: str, pages: Sequence[str], time: float) -> None:
+        """Takes another node's account of a visit, unless ours is later. It does not call `on_change`."""
+        visit = self.visit(visitor, time)
+        if time >= visit.time:
+            visit.expect_nothing()
+            visit.pages, visit.time = tuple(page[:LONGEST_PAGE] for page in pages[-MOST_RECENT:]), time
+
+    def visit(self, visitor: str, now: float) -> Visit:
+        """The one under way, or a new one."""
+        visits = self._visits
+        while visits and (len(visits) >= MOST_VISITORS or now - next(iter(visits.values())).time > _TIMEOUT):
+            visits.popitem(last=False)[1].expect_nothing()
+        visit = visits[visitor] = visits.pop(visitor, None) or Visit(now)
+        return visit
+
+    def moved(self, visitor: str, visit: Visit, page: str, now: float) -> None:
+        visit.expect_nothing()
+        visit.pages, visit.time = ending_in(visit.pages, page), now
+        if self.on_change is not None:
+            self.on_change(visitor, visit.pages, now)
+
+
+def ending_in(pages: tuple[str, ...], page: str) -> tuple[str, ...]:
+    return pages if pages[-1:] == (page,) else (*pages[1 - MOST_RECENT :], page)
