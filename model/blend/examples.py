@@ -1,9 +1,7 @@
 """What the predictor would have seen at steps that the evidence has not counted, and what came next."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
@@ -12,8 +10,6 @@ from ..visits.sessions import LONGEST_HISTORY, Visits
 from .evidence import Evidence, Trait, state_keys
 from .rows import PAGE_BITS, PAGE_MASK
 from .weights import LOOK_BACK, SEEN, SOURCES, Situation, features_of
-
-_CLICKS_A_PIECE = 50
 
 
 @dataclass(frozen=True)
@@ -28,31 +24,10 @@ class Examples:
     features: Array
     chosen: Array
 
-    @classmethod
-    def joined(cls, parts: Sequence["Examples"]) -> "Examples":
-        if len(parts) == 1:
-            return parts[0]
-        columns = {name: [getattr(part, name) for part in parts] for name in cls.__dataclass_fields__}
-        offsets = np.cumsum([0] + [len(part.left) for part in parts[:-1]])
-        columns["step"] = [step + offset for step, offset in zip(columns["step"], offsets, strict=True)]
-        return cls(**{name: np.concatenate(arrays, axis=-1) for name, arrays in columns.items()})
-
     @cached_property
     def firsts(self) -> Array:
         """Where each step's candidates begin."""
         return np.flatnonzero(begins_run(self.step))
-
-    @cached_property
-    def pieces(self) -> list["Examples"]:
-        """Small enough to stay in the processor's cache, which halves the time that fitting takes."""
-        edges = [*self.step[self.firsts[::_CLICKS_A_PIECE]].tolist(), len(self.left)]
-        return [self.between(start, end) for start, end in pairwise(edges)]
-
-    def between(self, start: int, end: int) -> "Examples":
-        steps, candidates = slice(start, end), slice(*np.searchsorted(self.step, [start, end]))
-        terms, left, elsewhere = (column[..., steps] for column in (self.terms, self.left, self.elsewhere))
-        by_candidate = (column[..., candidates] for column in (self.shares, self.features, self.chosen))
-        return Examples(terms, left, elsewhere, self.step[candidates] - start, *by_candidate)
 
 
 def examples_at(evidence: Evidence, visits: Visits, steps: Array) -> Examples:

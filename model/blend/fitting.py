@@ -12,13 +12,15 @@ from ..visits.sessions import Visits
 from .counting import count_evidence
 from .examples import Examples, examples_at
 from .layout import Layout
-from .weights import FLOOR, PRIOR, SEEN, Weights
+from .weights import FLOOR, PRIOR, Weights
 
 _MOST_CLICKS = 6000
 _MOST_STEPS = 40_000
 _HELD_OUT = 0.6
 _SMALL_SITE = 40_000  # steps; below this, counting again for each quarter of the held-out visits is cheap
 _FEWEST_STEPS = 30
+_STEPS_A_PIECE = 120  # few enough for their arrays to stay in the processor's cache
+_CURVATURE_PIECES = 24
 _TRIAL = 0.2
 # How firmly each weight is held to the prior, which is what lets a few hundred visits be enough.
 _STIFFNESS = 2.0
@@ -26,61 +28,66 @@ _ROUNDS = 8
 _CONVERGED = 0.001  # of the loss
 
 _Slope = tuple[Array, Array]
+_Outcomes = tuple[Array, Array]  # terms, and whether it happened
 
 
 # The matrices are small, and a second thread only spins on a core that the server needs.
 @threadpool_limits.wrap(limits=1)
 def fit_weights(visits: Visits, layout: Layout, settled: Array, champion: Weights | None) -> Weights:
     """Returns `champion` itself if it does better on the latest steps, which the challenger never saw."""
-    examples = _held_out(visits, layout, settled)
-    if examples is None:
+    pieces = _held_out(visits, layout, settled)
+    if not pieces:
         return champion or PRIOR
     if champion is None:
-        return _fitted(examples)
-    steps = len(examples.left)
-    cut = int(steps * (1 - _TRIAL))
-    challenger, trial = _fitted(examples.between(0, cut)), examples.between(cut, steps)
+        return _fitted(pieces)
+    cut = int(len(pieces) * (1 - _TRIAL))
+    challenger, trial = _fitted(pieces[:cut]), pieces[cut:]
     return challenger if loss(challenger, trial) <= loss(champion, trial) else champion
 
 
-def loss(weights: Weights, examples: Examples) -> float:
+def loss(weights: Weights, pieces: list[Examples]) -> float:
     """The negative log-likelihood of what visitors did."""
-    clicked = ~examples.left
-    return (
-        _choice_loss(weights, examples)
-        + _logistic_loss(weights.leaving, examples.terms, examples.left)
-        + _logistic_loss(weights.elsewhere, examples.terms[:, clicked], examples.elsewhere[clicked])
-    )
+    leaving, elsewhere = _outcomes(pieces)
+    regressions = _logistic_loss(weights.leaving, *leaving) + _logistic_loss(weights.elsewhere, *elsewhere)
+    return _choice_loss(weights, pieces) + regressions
 
 
-def _held_out(visits: Visits, layout: Layout, settled: Array) -> Examples | None:
+def _held_out(visits: Visits, layout: Layout, settled: Array) -> list[Examples]:
     clicks = np.flatnonzero(~visits.begins & settled)[-_MOST_CLICKS:]
     if len(clicks) == 0:
-        return None
+        return []
     end = int(np.flatnonzero(settled)[-1]) + 1
     start = max(int(end * (1 - _HELD_OUT)), int(clicks[0]), end - _MOST_STEPS)
     edges = np.linspace(start, end, 5 if end < _SMALL_SITE else 2)[:-1]
     edges = [*sorted({visits.start_of_visit(int(edge)) for edge in edges} - {0}), end]
-    if settled[edges[0] : end].sum() < _FEWEST_STEPS:
-        return None
-    parts = []
+    total = int(settled[edges[0] : end].sum())
+    if total < _FEWEST_STEPS:
+        return []
+    size = min(_STEPS_A_PIECE, total // 5)
+    pieces: list[Examples] = []
     for first, last in pairwise(edges):
         evidence = count_evidence(visits[:first], layout, settled[:first])
-        steps = np.arange(max(first, last - _MOST_STEPS), last)
-        parts.append(examples_at(evidence, visits, steps[settled[steps]]))
-    return Examples.joined(parts)
+        steps = first + np.flatnonzero(settled[first:last])[-_MOST_STEPS:]
+        pieces += [examples_at(evidence, visits, steps[at : at + size]) for at in range(0, len(steps), size)]
+    return pieces
 
 
-def _fitted(examples: Examples) -> Weights:
-    clicked = ~examples.left
+def _outcomes(pieces: list[Examples]) -> tuple[_Outcomes, _Outcomes]:
+    """For the regression on leaving, and for that on going where no source proposed."""
+    terms = np.hstack([piece.terms for piece in pieces])
+    left = np.concatenate([piece.left for piece in pieces])
+    elsewhere = np.concatenate([piece.elsewhere for piece in pieces])
+    return (terms, left), (terms[:, ~left], elsewhere[~left])
+
+
+def _fitted(pieces: list[Examples]) -> Weights:
     choice = _minimised(
         PRIOR.choice,
-        lambda point: _choice_loss(replace(PRIOR, choice=point), examples),
-        lambda point: _choice_slope(replace(PRIOR, choice=point), examples),
+        lambda point: _choice_loss(replace(PRIOR, choice=point), pieces),
+        lambda point: _choice_slope(replace(PRIOR, choice=point), pieces),
     )
-    leaving = _logistic(PRIOR.leaving, examples.terms, examples.left)
-    elsewhere = _logistic(PRIOR.elsewhere, examples.terms[:, clicked], examples.elsewhere[clicked])
-    return Weights(choice, leaving, elsewhere)
+    leaving, elsewhere = _outcomes(pieces)
+    return Weights(choice, _logistic(PRIOR.leaving, *leaving), _logistic(PRIOR.elsewhere, *elsewhere))
 
 
 def _minimised(prior: Array, loss_at: Callable[[Array], float], slope_at: Callable[[Array], _Slope]) -> Array:
@@ -116,25 +123,28 @@ def _log_chances(weights: Weights, examples: Examples) -> Array:
     return scores - np.repeat(np.log(np.add.reduceat(np.exp(scores), firsts)), counts)
 
 
-def _choice_loss(weights: Weights, examples: Examples) -> float:
-    return -float(_log_chances(weights, examples)[examples.chosen].sum(dtype=float))
+def _choice_loss(weights: Weights, pieces: list[Examples]) -> float:
+    return -sum(float(_log_chances(weights, piece)[piece.chosen].sum()) for piece in pieces)
 
 
-def _choice_slope(weights: Weights, examples: Examples) -> _Slope:
+def _choice_slope(weights: Weights, pieces: list[Examples]) -> _Slope:
     """The gradient, and the Fisher information in place of the curvature."""
     gradient, curvature = np.zeros(len(weights.choice)), np.zeros((len(weights.choice),) * 2)
-    for piece in examples.pieces:
+    # The curvature only guides the steps, so a sample of it will do.
+    stride = 1 + len(pieces) // _CURVATURE_PIECES
+    for number, piece in enumerate(pieces):
         chances = np.exp(_log_chances(weights, piece))
         mixed = weights.mixture.dot(piece.shares) + FLOOR
-        slopes = np.empty((len(weights.choice), len(chances)), np.float32)
-        np.multiply(piece.shares, weights.mixture[:, None], out=slopes[: SEEN + 1])
-        slopes[: SEEN + 1] *= weights.sharpness / mixed
-        slopes[SEEN + 1] = np.log(mixed)
-        slopes[SEEN + 2 :] = piece.features
-        gradient += slopes @ (chances - piece.chosen)
-        weighted = slopes * chances
-        expected = np.add.reduceat(weighted, piece.firsts, axis=1)
-        curvature += weighted @ slopes.T - expected @ expected.T
+        pull, errors = weights.sharpness / mixed, chances - piece.chosen
+        by_source = weights.mixture * (piece.shares @ (pull * errors))
+        gradient += np.hstack([by_source, np.log(mixed) @ errors, piece.features @ errors])
+        if number % stride == 0:
+            slopes = np.vstack(
+                [piece.shares * weights.mixture[:, None] * pull, np.log(mixed), piece.features]
+            )
+            weighted = slopes * chances
+            expected = np.add.reduceat(weighted, piece.firsts, axis=1)
+            curvature += stride * (weighted @ slopes.T - expected @ expected.T)
     return gradient, curvature
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,36 +38,36 @@ class Batch:
     purpose: Column[Purpose]
     outcome: Column[str]
     # Few rows' are ever needed, so these two stay as the log spelt them.
-    raw_size: Sequence[str]
-    raw_referrer: Sequence[str]
+    raw_size: Column[str]
+    raw_referrer: Column[str]
 
     @classmethod
     def of(cls, cells: Cells) -> "Batch":
         time = parse_times(_listed(cells["time"]))
 
-        def column(name: str, meaning: Callable[[str], T]) -> Column[T]:
+        def raw(name: str) -> Column[str]:
             found = cells.get(name) or Column.filled("", len(time))
-            return (found if isinstance(found, Column) else Column.of(found)).map(meaning)
+            return found if isinstance(found, Column) else Column.of(found)
+
+        def column(name: str, meaning: Callable[[str], T]) -> Column[T]:
+            return raw(name).map(meaning)
 
         if "request" in cells:
             request = column("request", fields.request_of)
-            method, target = request.map(itemgetter(0)), request.map(itemgetter(1))
+            method, target = request.map(itemgetter(0)).merged(), request.map(itemgetter(1))
         else:
-            method = column("method", str) if "method" in cells else Column.filled("GET", len(time))
+            method = raw("method") if "method" in cells else Column.filled("GET", len(time))
             targets = _listed(cells["target"])
             if "query" in cells:
                 targets = list(map(_with_query, targets, _listed(cells["query"])))
             target = Column.of(targets).map(fields.target_of)
         origin_time = np.full(len(time), np.nan)
         if unit := next((name for name in _DURATIONS if name in cells), None):
-            origin_time = column(unit, str).array(
-                lambda cell: fields.seconds_of(cell, _DURATIONS[unit]), float
-            )
-        agent = column("agent", str)
-        absent = [""] * len(time)
+            origin_time = raw(unit).array(lambda cell: fields.seconds_of(cell, _DURATIONS[unit]), float)
+        agent = raw("agent")
         return cls(
             time=time,
-            status=column("status", str).array(fields.number_of, np.int64),
+            status=raw("status").array(fields.number_of, np.int64),
             origin_time=origin_time,
             client=column("forwarded", fields.forwarded_client_of).otherwise(
                 column("client", fields.client_of)
@@ -80,18 +80,18 @@ class Batch:
             content_type=column("content_type", fields.text_of),
             purpose=column("purpose", fields.purpose_of),
             outcome=column("outcome", fields.text_of),
-            raw_size=_listed(cells.get("size", absent)),
-            raw_referrer=_listed(cells.get("referrer", absent)),
+            raw_size=raw("size"),
+            raw_referrer=raw("referrer"),
         )
 
     def __len__(self) -> int:
         return len(self.time)
 
     def referrers(self, rows: NDArray[np.intp]) -> Column[str]:
-        return Column.of(_picked(self.raw_referrer, rows)).map(fields.text_of)
+        return self.raw_referrer.take(rows).map(fields.text_of)
 
     def take(self, rows: NDArray[np.intp]) -> "Batch":
-        return Batch(**{name: _picked(column, rows) for name, column in vars(self).items()})
+        return Batch(**{name: column.take(rows) for name, column in vars(self).items()})
 
     def records(self) -> Iterator[Record]:
         columns = (
@@ -100,8 +100,8 @@ class Batch:
             self.method.cells(),
             self.target.cells(),
             self.status.tolist(),
-            map(fields.number_of, self.raw_size),
-            map(fields.text_of, self.raw_referrer),
+            self.raw_size.map(fields.number_of).cells(),
+            self.raw_referrer.map(fields.text_of).cells(),
             self.agent.cells(),
             self.host.cells(),
             self.content_type.cells(),
@@ -110,12 +110,6 @@ class Batch:
             [None if math.isnan(seconds) else seconds for seconds in self.origin_time.tolist()],
         )
         return map(Record._make, zip(*columns, strict=True))
-
-
-def _picked(column: Any, rows: NDArray[np.intp]) -> Any:
-    if isinstance(column, Column | np.ndarray):
-        return column.take(rows)
-    return list(map(column.__getitem__, rows.tolist()))
 
 
 def _listed(cells: Sequence[str] | Column[str]) -> Sequence[str]:

@@ -42,6 +42,11 @@ class Column(Generic[T]):
     def map(self, function: Callable[[T], U]) -> "Column[U]":
         return Column(list(map(function, self.values)), self.codes)
 
+    def merged(self: "Column[Key]") -> "Column[Key]":
+        """With one copy of each value, where mapping has made many alike."""
+        values = Column.of(self.values)
+        return Column(values.values, values.codes[self.codes])
+
     def array(self, function: Callable[[T], Any], dtype: DTypeLike = bool) -> NDArray[Any]:
         """`function` of each row's value."""
         return np.fromiter(map(function, self.values), dtype, len(self.values))[self.codes]

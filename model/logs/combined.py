@@ -44,11 +44,11 @@ class Combined:
             tails = Column.of(cells.pop("tail"))
         prefix = Column.of(cells.pop("prefix")).map(_host_and_client)
         tail = tails.map(_tail_fields)
-        named = {name: tail.map(itemgetter(place)) for place, name in enumerate(_TAIL)}
+        named = {name: tail.map(itemgetter(place)).merged() for place, name in enumerate(_TAIL)}
         return {
             **cells,
             **named,
-            "server": prefix.map(itemgetter(0)),
+            "server": prefix.map(itemgetter(0)).merged(),
             "client": prefix.map(itemgetter(1)),
         }, rest
 

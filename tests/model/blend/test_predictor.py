@@ -62,7 +62,7 @@ def test_the_predictor_and_the_fitting_agree(tmp_path):
         chances = dict(site.predict([site.pages[each] for each in history], 100))
         examples = examples_at(site.evidence, visits, np.array([step - 1]))
 
-        assert -np.log(chances[site.pages[page]]) == pytest.approx(loss(site.weights, examples), abs=1e-3)
+        assert -np.log(chances[site.pages[page]]) == pytest.approx(loss(site.weights, [examples]), abs=1e-3)
 
 
 def test_it_learns_that_people_do_not_go_back(tmp_path):
