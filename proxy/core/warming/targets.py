@@ -162,16 +162,21 @@ class Targets:
         audience = self._audiences.get(target.audience)
         if audience is None or b"referer" in audience.vary:
             return None
-        try:
-            if audience.outsider is None:
-                audience.outsider = outsider_profile(audience.visitor, audience.vary, self._engine.vocabulary)
-            request = outsider_request(audience.outsider, target.page, now)
-        except BadRequest:
-            return None
-        return request if request.line.target == request.line.page == target.page else None
+        if audience.outsider is None:
+            audience.outsider = outsider_profile(audience.visitor, audience.vary, self._engine.vocabulary)
+        return request_for(audience.outsider, target.page, now)
 
     def forget_audiences(self) -> None:
         self._audiences.clear()
+
+
+def request_for(profile: Profile, page: str, now: float) -> Request | None:
+    """None unless the page can be asked for exactly as it is spelt."""
+    try:
+        request = outsider_request(profile, page, now)
+    except BadRequest:
+        return None
+    return request if request.line.target == request.line.page == page else None
 
 
 def _audience_of(profile: Profile, vary: tuple[bytes, ...]) -> int:

@@ -1,0 +1,64 @@
+"""forecache replay: what a site would gain, from its own logs."""
+
+import json
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..config.errors import UserError
+from .options import Config, Json, LogFormat
+from .reading import Logs, reading
+
+_YEAR = 365 * 86400
+_SWEEP = (0.25, 0.5, 1.0, 2.0, 4.0)
+
+
+def replay(
+    ttl: Annotated[float, typer.Option("--ttl", metavar="SECONDS", help="How long every page stays fresh.")],
+    logs: Logs = None,
+    fetch_time: Annotated[
+        float | None,
+        typer.Option(
+            "--fetch-time", metavar="SECONDS", help="The origin's time for a page [the log's, or 0.2]."
+        ),
+    ] = None,
+    budget: Annotated[float | None, typer.Option("--budget", help="In place of prefetch.budget.")] = None,
+    plot: Annotated[
+        Path | None, typer.Option("--plot", metavar="FILE", help="Try several budgets, and plot them.")
+    ] = None,
+    config: Config = None,
+    log_format: LogFormat = None,
+    as_json: Json = False,
+) -> None:
+    """Play a site's logs through a plain cache and through forecache, and count who waits."""
+    if not logs:
+        raise UserError("Nothing to replay. Name one or more access logs.")
+    if not (1 <= ttl <= _YEAR and ttl.is_integer()):
+        raise UserError(f"--ttl {ttl:g}: a lifetime is a whole number of seconds, from 1 to a year's.")
+    if fetch_time is not None and not (0.001 <= fetch_time < math.inf):
+        raise UserError(f"--fetch-time {fetch_time:g}: give the origin's time in seconds, at least 0.001.")
+
+    from ..config.load import load_settings
+    from ..model.visits.sources import read_views
+    from ..proxy.core.replay import playback
+    from .replay_text import progress, show
+
+    settings = load_settings(config, {"prefetch.budget": budget})
+    if plot:
+        from ..model.pictures import format_of
+
+        format_of(plot)
+    with reading(logs) as read:
+        views = read_views(logs, log_format, read)
+    with progress(len(views)) as advance:
+        result = playback.replay(views, int(ttl), settings, fetch_time, _SWEEP if plot else (), advance)
+    if as_json:
+        print(json.dumps(result))
+    else:
+        show(result)
+    if plot:
+        from .replay_plot import draw
+
+        draw(result, plot)

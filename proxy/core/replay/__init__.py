@@ -1,0 +1,1 @@
+"""Playing an access log through the engine, to see what a site would gain."""
