@@ -6,23 +6,27 @@ import platform
 import sys
 from collections.abc import Callable
 from dataclasses import asdict
+from pathlib import Path
 
+from bench.chart import draw
+from bench.command import positive, run
 from bench.contenders import CONTENDERS
+from bench.latency import added_latency, disturbed
 from bench.machine import BenchError, hardware
+from bench.memory import memory
 from bench.report import text_of
 from bench.results import Plan, Result
 from bench.stage import Stage, staged
+from bench.startup import startup
 from bench.throughput import RACES
 
 ROWS: dict[str, Callable[[Stage, Plan], Result]] = {
     **RACES,
+    "added": added_latency,
+    "disturbed": disturbed,
+    "start": startup,
+    "memory": memory,
 }
-
-
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise ValueError(text)
-    return int(text)
 
 
 def arguments() -> argparse.Namespace:
@@ -34,10 +38,16 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--seconds", type=positive, default=3, help="the length of a turn [3]")
     parser.add_argument("--rounds", type=positive, default=3, help="turns for each contender [3]")
     parser.add_argument("--json", action="store_true", help="print JSON, and the text on standard error")
-    return parser.parse_args()
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the rates as SVG")
+    options = parser.parse_args()
+    if options.chart and not options.chart.parent.is_dir():
+        parser.error(f"--chart: there is no folder {options.chart.parent}")
+    if options.chart and RACES.keys().isdisjoint(options.rows):
+        parser.error(f"--chart needs one of these rows: {', '.join(RACES)}")
+    return options
 
 
-def main() -> None:
+def main() -> int:
     options = arguments()
     plan = Plan(list(dict.fromkeys(options.contenders)), options.seconds, options.rounds)
     text = sys.stderr if options.json else sys.stdout
@@ -56,13 +66,10 @@ def main() -> None:
     if options.json:
         rows = {row: asdict(result) for row, result in results.items()}
         print(json.dumps({"method": method, "rows": rows, "faults": faults}, indent=2))
-    sys.exit(1 if faults else 0)
+    if options.chart and (races := [result for result in results.values() if result.contenders]):
+        draw(races, method, options.chart)
+    return 1 if faults else 0
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except BenchError as error:
-        sys.exit(str(error))
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run(main)

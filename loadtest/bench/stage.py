@@ -19,6 +19,7 @@ from .machine import LOAD_CORE, SERVER_CORE, BenchError, Processes, free_port, p
 
 HERE = Path(__file__).parent
 FORECACHE = Path(sys.executable).with_name("forecache")
+_SCRATCH_BYTES = 3 * 2**30
 
 
 class _Template(Template):
@@ -77,6 +78,17 @@ class Stage:
         return int(call(self.origin_port, "/count").splitlines()[2].split()[2]) - self._counts_taken
 
 
+def _memory_folder() -> Path | None:
+    """Varnish's shared log belongs in memory, and no contender should wait for a disk. TMPDIR overrides."""
+    shared = Path("/dev/shm")
+    if "TMPDIR" in os.environ or not shared.is_dir():
+        return None
+    room = os.statvfs(shared)
+    # Varnish compiles its rules into its work folder and runs them from there.
+    is_usable = room.f_bavail * room.f_frsize > _SCRATCH_BYTES and not room.f_flag & os.ST_NOEXEC
+    return shared if is_usable else None
+
+
 @contextmanager
 def staged() -> Iterator[Stage]:
     """Also pins this process, and so wrk, to the load core."""
@@ -85,7 +97,7 @@ def staged() -> Iterator[Stage]:
     os.sched_setaffinity(0, {LOAD_CORE})
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
-    with TemporaryDirectory(prefix="forecache-bench-") as folder:
+    with TemporaryDirectory(prefix="forecache-bench-", dir=_memory_folder()) as folder:
         stage = Stage(Path(folder))
         try:
             stage.build()

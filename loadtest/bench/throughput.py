@@ -28,6 +28,7 @@ class Race:
     targets: dict[tuple[str, ...], float]  # the least ratio to the fastest of these peers
     tls: bool = False
     connection: str = "keep-alive"
+    connections: int = CONNECTIONS
 
     @property
     def size(self) -> int | None:
@@ -85,7 +86,7 @@ class Race:
 
     def measure(self, contender: Contender, requests: Path, seconds: int) -> Figures:
         fetched, cpu = contender.stage.origin_requests(), contender.processes.cpu_seconds()
-        run = run_wrk(self.port_of(contender), requests, seconds, self.tls)
+        run = run_wrk(self.port_of(contender), requests, seconds, self.tls, self.connections)
         contender.flush_log()
         cpu = contender.processes.cpu_seconds() - cpu
         fetched = contender.stage.origin_requests() - fetched
@@ -115,7 +116,7 @@ class Race:
         if self.size is None:
             return None if figures.unchanged > 0.1 * figures.logged else "too few answers were 304"
         # wrk counts the bytes of the answers that were under way when it stopped.
-        most = (self.size + _LONGEST_HEAD) * (1 + CONNECTIONS / requests)
+        most = (self.size + _LONGEST_HEAD) * (1 + self.connections / requests)
         return None if self.size < figures.bytes < most else "the answers were not of the row's size"
 
     def _verdicts(self, result: Result) -> Iterator[Verdict]:
@@ -152,6 +153,9 @@ RACES = {
     "mix": Race("Realistic mix", "mix", {("nginx",): 1.0}),
     "tls": Race("TLS hits, 16 KB", "16k", {_NGINX: 0.7}, tls=True),
     "connect": Race("New connections, 16 KB", "16k", {_NGINX: 0.7}, connection="close"),
-    "tls-connect": Race("New TLS connections, 16 KB", "16k", {_NGINX: 0.7}, tls=True, connection="close"),
+    # Handshakes are so slow that 64 left unfinished at the end of a turn would skew its CPU time.
+    "tls-connect": Race(
+        "New TLS connections, 16 KB", "16k", {_NGINX: 0.7}, tls=True, connection="close", connections=16
+    ),
     "pass": Race("Uncacheable, 16 KB", "private", {("varnish",): 0.9}),
 }
