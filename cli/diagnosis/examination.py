@@ -1,0 +1,168 @@
+"""Walks a few of a site's pages and reports on each."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urljoin
+
+from ...config.errors import UserError
+from ...config.settings import Settings
+from ...model.links import links_in
+from ...proxy.core.entry import Entry
+from ...proxy.core.logline import escape
+from ...proxy.core.paths import PathRules, has_token, is_action
+from ...proxy.core.reasons import Reason
+from .findings import Finding, Level
+from .nonces import nonce_findings
+from .obstacles import obstacles
+from .site import Sample, Site, Unanswered, split_url
+from .trial import Trial
+from .variants import mix_ups
+from .visitors import Visitor
+
+_REDIRECTS = (301, 302, 303, 307, 308)
+_MOST_REDIRECTS = 5
+_CACHE_IN_FRONT = Finding(
+    "cache-in-front",
+    Level.NOTE,
+    "the answer came through a cache, which may hide how the site treats different visitors",
+    "Name the site's own server with --origin.",
+)
+
+
+@dataclass
+class Page:
+    url: str
+    verdict: Entry | Reason
+    status: int | None = None
+    findings: list[Finding] = field(default_factory=list)
+    leads_to: list[str] = field(default_factory=list)
+
+    def as_json(self) -> dict[str, Any]:
+        terms = self.verdict.terms if isinstance(self.verdict, Entry) else None
+        reason = self.verdict if isinstance(self.verdict, Reason) else None
+        return {
+            "url": self.url,
+            "status": self.status,
+            "cached": terms is not None,
+            "lifetime": terms and terms.lifetime,
+            "guessed": terms and terms.guessed,
+            "reason": reason and reason.token,
+            "why": reason and reason.value,
+            "findings": [finding._asdict() for finding in self.findings],
+        }
+
+
+def examine(url: str, origin: str | None, settings: Settings, most_pages: int) -> dict[str, Any]:
+    place, start = split_url(url)
+    if is_action(start):
+        raise UserError(f"{start} looks like an action, which doctor never asks for. Give an ordinary page.")
+    site = Site(place, origin, settings)
+    pages = list(_walk(site, Trial(place, settings), start, most_pages))
+    settings_advised = {
+        finding.setting: None for page in pages for finding in page.findings if finding.setting
+    }
+    return {
+        "url": place.site + start,
+        "requests": site.requests,
+        "pages": [page.as_json() for page in pages],
+        "changes": _changes(pages),
+        # Plain keys go before the first table.
+        "settings": "\n".join(sorted(settings_advised, key=lambda toml: toml.startswith("["))),
+    }
+
+
+def _walk(site: Site, trial: Trial, start: str, most_pages: int) -> Iterator[Page]:
+    rules = PathRules(trial.settings.cache.rules)
+    waiting, met = deque([start]), {start}
+    pages = redirects = 0
+    while waiting and pages < most_pages:
+        target = waiting.popleft()
+        try:
+            page = _examine_page(site, trial, target)
+        except Unanswered as error:
+            if target == start:
+                raise UserError(f"{site.place.site}{start}: {error}") from None
+            finding = Finding(Reason.UNREACHABLE.token, Level.BLOCKS, str(error))
+            page = Page(site.place.site + target, Reason.UNREACHABLE, None, [finding])
+        yield page
+        if page.status == 429:
+            return
+        harmless = [
+            link
+            for link in page.leads_to
+            if link not in met and not is_action(link) and not has_token(link)
+            if rules.of(site.place.host, link).warm
+        ]
+        met.update(harmless)
+        if page.status in _REDIRECTS and redirects < _MOST_REDIRECTS:
+            redirects += 1
+            waiting.extendleft(harmless)
+        else:
+            pages += 1
+            waiting.extend(sorted(harmless, key=lambda link: "?" in link))
+
+
+def _examine_page(site: Site, trial: Trial, target: str) -> Page:
+    url = site.place.site + target
+    if reason := trial.why_passed(target):
+        return Page(url, reason, None, [Finding(reason.token, Level.BLOCKS, reason.value)])
+    sample = site.fetch(target, Visitor.DESKTOP)
+    page = Page(url, trial.verdict(sample), sample.status)
+    response = sample.response
+    if response.is_page:
+        page.leads_to = links_in(sample.html, site.place.host, target)
+        page.findings += _page_findings(site, trial, sample)
+    elif isinstance(page.verdict, Reason):
+        page.findings.append(Finding(page.verdict.token, Level.BLOCKS, page.verdict.value))
+    if sample.status in _REDIRECTS:
+        _follow(page, site, response.values.get(b"location", b""))
+    if b"age" in response.values or b"cache-status" in response.values:
+        page.findings.append(_CACHE_IN_FRONT)
+    return page
+
+
+def _page_findings(site: Site, trial: Trial, sample: Sample) -> Iterator[Finding]:
+    """What blocks the page, then what would go wrong once nothing did."""
+    cures = obstacles(trial, sample)
+    yield from (cure.finding for cure in cures)
+    trial, cured = cures[-1][1:] if cures else (trial, sample)
+    entry = trial.verdict(cured)
+    if isinstance(entry, Reason):
+        return
+
+    def cure(other: Sample) -> Sample:
+        steps = obstacles(trial, other) if cured is not sample and other.response.is_page else []
+        return steps[-1].sample if steps else other
+
+    try:
+        again = site.fetch(sample.page, Visitor.DESKTOP)
+        yield from nonce_findings(sample, again, entry)
+        yield from mix_ups(site, trial, [sample, again], cure)
+    except Unanswered as error:
+        yield Finding("unchecked", Level.NOTE, f"not all checks were made: {error}")
+
+
+def _follow(page: Page, site: Site, location: bytes) -> None:
+    try:
+        place, target = split_url(urljoin(page.url, location.decode()))
+    except (UserError, ValueError):
+        place, target = None, ""
+    if place == site.place:
+        page.leads_to = [target]
+        return
+    problem = f"it redirects off the site, to {escape(location, 200)}"
+    change = "If that is the site's real address, give it as the URL, and this server as --origin."
+    page.findings.append(Finding("redirect", Level.NOTE, problem, change))
+
+
+def _changes(pages: list[Page]) -> list[dict[str, Any]]:
+    """Each change once. Those that prevent harm come first, since they must be made first."""
+    found = [(finding, page.url) for page in pages for finding in page.findings if finding.change]
+    found.sort(key=lambda pair: (Level.UNSAFE, Level.BLOCKS, Level.NOTE).index(pair[0].level))
+    changes: dict[str | None, dict[str, Any]] = {}
+    for finding, url in found:
+        blank = {"kind": finding.kind, "level": finding.level, "change": finding.change, "pages": []}
+        changes.setdefault(finding.change, blank)["pages"].append(url)
+    return list(changes.values())

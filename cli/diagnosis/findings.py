@@ -1,0 +1,18 @@
+"""What doctor has to say about a page."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Level(StrEnum):
+    BLOCKS = "blocks"  # keeps the page out of the store
+    UNSAFE = "unsafe"  # once the page is stored, someone gets the wrong one
+    NOTE = "note"
+
+
+class Finding(NamedTuple):
+    kind: str
+    level: Level
+    problem: str
+    change: str | None = None  # the smallest safe one
+    setting: str | None = None  # the change as TOML, where it is to forecache's own settings

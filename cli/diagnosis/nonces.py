@@ -1,0 +1,71 @@
+"""Tokens in a page that stop working, or stop protecting, when the page is stored."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from selectolax.lexbor import LexborHTMLParser
+
+from ...model.links import LONGEST_HTML
+from ...proxy.core.entry import Entry
+from .findings import Finding, Level
+from .site import Sample
+
+# WordPress accepts a nonce for 12 to 24 hours. Half of the least leaves time to read the page.
+_LONGEST_SAFE = 6 * 3600
+
+_NAME = r"(?:nonce|csrf|xsrf|authenticity_token|verificationtoken|form_key|\b_token)"
+_VALUE = r"[\w+/-]{8,200}"
+_FIELD_NAME = re.compile(rf"(?i)[\w-]{{0,40}}?{_NAME}[\w-]{{0,40}}")
+# As in a script's settings, an attribute or a link's query.
+_ASSIGNED = re.compile(rf"""(?i)({_NAME}[\w-]{{0,40}})\\?["']?(?:\s?[:=]\s?\\?["']|=)({_VALUE})""")
+_NOT_A_WORD = re.compile(r"\d|^[a-f]+$")
+
+
+def nonces_in(html: bytes) -> dict[str, str]:
+    """The first value under each name."""
+    text = html[:LONGEST_HTML].decode(errors="replace")
+    pairs = _ASSIGNED.findall(text)
+    for node in LexborHTMLParser(text).css("input[name][value], meta[name][content]"):
+        name, value = node.attributes["name"], node.attributes.get("value") or node.attributes.get("content")
+        if _FIELD_NAME.fullmatch(name or "") and re.match(_VALUE, value or ""):
+            pairs.append((name, value))
+    return {name: value for name, value in reversed(pairs) if _NOT_A_WORD.search(value)}
+
+
+def nonce_findings(first: Sample, second: Sample, entry: Entry) -> Iterator[Finding]:
+    """`first` and `second` answer the same request, and `entry` is how they would be stored."""
+    nonces, again = nonces_in(first.html), nonces_in(second.html)
+    single_use = [name for name, value in nonces.items() if again.get(name, value) != value]
+    path = json.dumps(first.page + "$")
+    if single_use:
+        yield Finding(
+            "nonce",
+            Level.UNSAFE,
+            f"the page holds a nonce made anew for each request ({_listed(single_use)}), which all would share",
+            "Keep such pages out of the store with a bypass rule, or have a script fetch the nonce.",
+            f"[[cache.rules]]\npath = {path}\nbypass = true",
+        )
+    elif nonces:
+        terms = entry.terms
+        oldest = terms.lifetime + max(terms.while_revalidating, terms.if_down)
+        problem = (
+            f"the page holds a nonce that may expire ({_listed(list(nonces))}), and a copy may be served"
+            f" for {oldest / 3600:.1f} h; WordPress's last at least 12 h"
+        )
+        if oldest <= _LONGEST_SAFE:
+            yield Finding("nonce", Level.NOTE, problem)
+        elif oldest - terms.lifetime < _LONGEST_SAFE - 3600:
+            change = "Keep the lifetime of such pages well below the nonce's, with a ttl rule."
+            yield Finding(
+                "nonce", Level.UNSAFE, problem, change, f"[[cache.rules]]\npath = {path}\nttl = 3600"
+            )
+        else:
+            change = (
+                "Keep the lifetime, cache.stale_cover and the site's stale-* directives below the nonce's."
+            )
+            yield Finding("nonce", Level.UNSAFE, problem, change)
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(sorted(names)[:5])

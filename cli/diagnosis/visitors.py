@@ -1,0 +1,63 @@
+"""The visitors that doctor plays, and their requests as the proxy would read and forward them."""
+
+from enum import Enum
+from typing import NamedTuple
+
+from ...config.settings import Settings
+from ...proxy.core.flight import Flight, Kind
+from ...proxy.core.outsider import OUTSIDER
+from ...proxy.core.profile import BadRequest, Vocabulary
+from ...proxy.core.reader import RequestReader
+from ...proxy.core.request import Request
+
+_CHROME = "AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0"
+_BROWSER = {
+    "User-Agent": f"Mozilla/5.0 (X11; Linux x86_64) {_CHROME} Safari/537.36 forecache-doctor",
+    "Sec-CH-UA-Mobile": "?0",
+    "Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
+    "Accept-Language": "en-US,en;q=0.9",
+    "Accept-Encoding": "gzip",
+}
+_PHONE = {
+    "User-Agent": f"Mozilla/5.0 (Linux; Android 10; K) {_CHROME} Mobile Safari/537.36 forecache-doctor",
+    "Sec-CH-UA-Mobile": "?1",
+}
+_DEFAULTS = Vocabulary(Settings())
+
+
+class Visitor(Enum):
+    """Each is the desktop browser but for these fields."""
+
+    DESKTOP = ()
+    PHONE = tuple(_PHONE.items())
+    SCRIPT = (("Accept", "application/json, application/activity+json, application/ld+json"),)
+    FOREIGNER = (("Accept-Language", "de,fr;q=0.9,es;q=0.8,pt;q=0.7,ru;q=0.6,ja;q=0.5,zh;q=0.4"),)
+
+
+class Place(NamedTuple):
+    scheme: str
+    host: str
+
+    @property
+    def site(self) -> str:
+        return f"{self.scheme}://{self.host}"
+
+    def request(self, page: str, visitor: Visitor, vocabulary: Vocabulary, now: float) -> Request:
+        fields = {"Host": self.host, **_BROWSER, **dict(visitor.value)}
+        lines = [f"GET {page} HTTP/1.1", *(f"{name}: {value}" for name, value in fields.items()), "", ""]
+        reader = RequestReader(vocabulary, self.scheme, False, self.host)
+        request = reader.read("\r\n".join(lines).encode(), OUTSIDER, now)
+        assert request is not None
+        return request
+
+    def page_at(self, target: str) -> str:
+        """The page under which the proxy would store this target. Raises ValueError."""
+        try:
+            return self.request(target, Visitor.DESKTOP, _DEFAULTS, 0).line.page
+        except BadRequest as error:
+            raise ValueError(str(error)) from None
+
+
+def origin_request(place: Place, page: str, visitor: Visitor) -> bytes:
+    """The bytes that the proxy would send for a page that it may store."""
+    return Flight(Kind.SHARED, place.request(page, visitor, _DEFAULTS, 0), 0, "uri-miss").head()

@@ -1,0 +1,28 @@
+import json
+from typing import Annotated
+
+import typer
+
+from .options import Config, Json
+
+
+def doctor(
+    url: Annotated[str, typer.Argument(metavar="URL", help="A page of your site, as visitors know it.")],
+    origin: Annotated[
+        str | None, typer.Option(metavar="URL", help="Ask this server instead, with the URL's Host.")
+    ] = None,
+    pages: Annotated[int, typer.Option(min=1, max=50, help="How many pages to look at.")] = 5,
+    page_ttl: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Judge as serve would with this flag.")
+    ] = None,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Say whether a site's pages would be cached, why not, and what to change."""
+    from ..config.load import load_settings
+    from .diagnosis.examination import examine
+    from .diagnosis.text import report_lines
+
+    settings = load_settings(config, {"cache.page_ttl": page_ttl, "origin": origin})
+    report = examine(url, origin and settings.origin, settings, pages)
+    print(json.dumps(report) if as_json else "\n".join(report_lines(report)))
