@@ -1,6 +1,7 @@
 """Measures the learning side.
 
 python loadtest/learning.py accuracy [--stages]   every method on the seven sets in ../shared/data
+python loadtest/learning.py small                 the same sets, 400 visits at a time
 python loadtest/learning.py train [LOG]           beside GoAccess, on a million simulated lines or on LOG
 python loadtest/learning.py memory                ten million simulated lines
 python loadtest/learning.py predict               prediction time and model loading at 100,000 pages
@@ -16,12 +17,17 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from itertools import count, islice
+from itertools import count, islice, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
+
+from forecache.model.evaluation import evaluate
 from forecache.model.knowledge import Knowledge
+from forecache.model.visits.sessions import visits_of
+from forecache.model.visits.sources import read_session_views, read_views
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 FORECACHE = Path(sys.executable).with_name("forecache")
@@ -108,6 +114,23 @@ def accuracy(_: Path, *flags: str) -> None:
     print(f"Geometric mean: {statistics.geometric_mean(ratios):.3f}")
 
 
+def small(_: Path) -> None:
+    """Top-3 hits over the first ten runs of 400 visits in each set, each run learned from scratch."""
+    ratios = []
+    for path in [*sorted(DATA.glob("sessions/*")), *sorted(DATA.glob("logs/*"))]:
+        views = read_views([path]) if path.parent.name == "logs" else read_session_views(path)
+        visits = visits_of(views)
+        edges = np.searchsorted(views.time, visits.time[visits.begins][::400][:11])
+        results = [evaluate(views[start:end]) for start, end in pairwise(edges)]
+        default, markov = (
+            sum(result.clicks * result.methods[name].top3.value for result in results)
+            for name in ("default", "markov1")
+        )
+        ratios.append(default / markov)
+        print(f"{path.name}: {ratios[-1]:.2f} times Markov 1")
+    print(f"Geometric mean: {statistics.geometric_mean(ratios):.3f}")
+
+
 def train(folder: Path, given: str = "") -> None:
     log = Path(given) if given else write_log(folder / "access.log", MILLION)
     goaccess = ["goaccess", log, "--log-format=COMBINED", "--no-progress", "-o", folder / "report.json"]
@@ -171,7 +194,7 @@ def scale(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    measures = {measure.__name__: measure for measure in (accuracy, train, memory, predict, scale)}
+    measures = {measure.__name__: measure for measure in (accuracy, small, train, memory, predict, scale)}
     if len(sys.argv) < 2 or sys.argv[1] not in measures:
         sys.exit(__doc__)
     with TemporaryDirectory() as scratch:

@@ -31,6 +31,8 @@ class Column(Generic[T]):
 
     @staticmethod
     def of(cells: Sequence[Key]) -> "Column[Key]":
+        if cells and cells[0] is cells[-1] and cells.count(cells[0]) == len(cells):
+            return Column.filled(cells[0], len(cells))
         numbering = Numbering[Key]()
         codes = numbering.of(cells)
         return Column(list(numbering), codes)
