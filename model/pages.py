@@ -4,7 +4,7 @@ import re
 
 _TRACKING = re.compile(
     r"(?:utm_\w+|gclid|gclsrc|gbraid|wbraid|dclid|gad_source|gad_campaignid|srsltid|fbclid|msclkid"
-    r"|yclid|ttclid|twclid|igshid|mc_cid|mc_eid|_ga|_gl)(?:=|$)"
+    r"|yclid|ttclid|twclid|igshid|mc_cid|mc_eid|_ga|_gl)(?:[=&]|$)"
 )
 
 

@@ -1,7 +1,9 @@
 """Decides what becomes of each request. Events and the time go in, commands come out."""
 
+import logging
 from collections import deque
 from collections.abc import Callable
+from typing import TypeVar
 
 from ...config.settings import Settings
 from ...model.crawlers.identify import Crawler
@@ -26,6 +28,9 @@ from .warming.warmer import Warmer
 
 _MOST_ROUNDS = 2
 
+_Result = TypeVar("_Result")
+_log = logging.getLogger(__name__)
+
 
 class Engine:
     def __init__(self, settings: Settings) -> None:
@@ -37,6 +42,7 @@ class Engine:
         self.landings = Landings(self)
         self._parked: dict[Entry, list[Waiter]] = {}
         self.hints: Hints | None = None
+        self.cut_off = False  # from a fleet that it belongs to
         # The live server knows a fake crawler from a real one, and does not charge its fetches to the real.
         self.kind_of: Callable[[Crawler, str], str] = lambda crawler, address: crawler.kind
         self.configure(settings)
@@ -77,8 +83,21 @@ class Engine:
         if entry is not None and not profile.agent.sweeps and reply.origin_time is None:
             entry.uses += 1
         if profile.views and reply.is_page and request.line.is_get:
-            self.warmer.saw(request, entry, reply)
-        return reply if self.hints is None else self.hints.dress(request, entry, reply)
+            try:
+                self.warmer.saw(request, entry, reply)
+            except Exception:
+                _log.exception("Warming failed. Serving goes on.")
+        if self.hints is not None:
+            return self.shielded(self.hints.dress, request, entry, reply) or reply
+        return reply
+
+    def shielded(self, extra: Callable[..., _Result], *arguments: object) -> _Result | None:
+        """A fault in warming, hints or the fleet never fails a request."""
+        try:
+            return extra(*arguments)
+        except Exception:
+            _log.exception("%s failed. Serving goes on.", extra.__qualname__)
+            return None
 
     def resume(self, waiter: Waiter, now: float) -> None:
         """Decides again for a request that has waited in vain."""
@@ -132,7 +151,7 @@ class Engine:
             elif purge.covers(flight.request.key):
                 flight.purges = [purge]
                 self.landings.close_to_newcomers(flight)
-        self.warmer.purged(purge, now)
+        self.shielded(self.warmer.purged, purge, now)
         if announce:
             self.commands.append(Announce(purge))
 
@@ -281,4 +300,7 @@ class Engine:
         except ValueError:
             return own_reply(400, Reason.BAD_REQUEST, now)
         self.purge(purge, now)
+        if self.cut_off:
+            text = "Purged here. The fleet cannot be reached, and gets this purge when it can.\n"
+            return own_reply(202, None, now, text)
         return own_reply(200, None, now, "Purged\n")

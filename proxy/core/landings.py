@@ -1,5 +1,6 @@
 """Decides what becomes of each answer from the origin, and of everyone who waited for it."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 from urllib.parse import urljoin, urlsplit
 
@@ -28,6 +29,7 @@ class Landings:
 
     def __init__(self, engine: "Engine") -> None:
         self._engine = engine
+        self.on_end: Callable[[Flight, Entry | None], None] = lambda flight, entry: None
 
     def responded(self, flight: Flight, response: Response, now: float) -> Reply | None:
         """Returns the head for the flight's leader if the origin's own body is to follow it."""
@@ -286,7 +288,8 @@ class Landings:
     def _end(self, flight: Flight, entry: Entry | None, now: float) -> None:
         self.close_to_newcomers(flight)
         self._engine.flights.discard(flight)
-        self._engine.warmer.landed(flight, entry, now)
+        self._engine.shielded(self.on_end, flight, entry)
+        self._engine.shielded(self._engine.warmer.landed, flight, entry, now)
 
     def _relay(self, flight: Flight, leader: Request, response: Response) -> Reply:
         fields = response.fields

@@ -1,8 +1,8 @@
 """The access log's line: Combined, then our own fields."""
 
 import re
+from datetime import UTC, datetime
 from functools import lru_cache
-from time import gmtime
 
 from .reasons import Outcome, Reason
 
@@ -18,8 +18,8 @@ def escape(text: bytes, longest: int = _LONGEST_FIELD) -> str:
 
 @lru_cache(4)
 def stamp(second: int) -> str:
-    year, month, day, hour, minute, seconds, *_ = gmtime(second)
-    return f"{day:02}/{_MONTHS[month - 1]}/{year}:{hour:02}:{minute:02}:{seconds:02} +0000"
+    moment = datetime.fromtimestamp(second, UTC)
+    return f"{moment:%d}/{_MONTHS[moment.month - 1]}/{moment:%Y:%H:%M:%S} +0000"
 
 
 def note(outcome: Outcome, reason: Reason | None, origin_time: float | None, media_type: str) -> str:

@@ -23,6 +23,7 @@ class AccessLog:
         self.files = LogFiles(folder, settings)
         self.lines_written = 0
         self.lines_lost = 0
+        self.offset = 0  # where the next batch starts, in all that this process has logged
         self._lines: list[str] = []
         self._unwritten = b""
         self._writing = asyncio.Lock()
@@ -52,7 +53,9 @@ class AccessLog:
             self.lines_lost += len(lines)
         elif lines:
             self.lines_written += len(lines)
-            self._unwritten += "".join(lines).encode()
+            text = "".join(lines).encode()
+            self._unwritten += text
+            self.offset += len(text)
 
     async def flush(self) -> None:
         async with self._writing:
@@ -75,6 +78,9 @@ class LogFiles:
     def __init__(self, folder: Path, settings: Log) -> None:
         self.settings = settings
         self.fault: str | None = None
+        self.starts: dict[str, int] = {}  # the AccessLog.offset at which each of our files begins
+        self.may_expire = True
+        self._offset = 0
         self._folder = folder
         self._file: int | None = None
         self._day = 0
@@ -94,6 +100,7 @@ class LogFiles:
             _log.info("The access log is being written again.")
         self.fault = None
         self._size += written
+        self._offset += written
         self._mid_line = batch[written - 1 : written] != b"\n"
         return written
 
@@ -110,12 +117,16 @@ class LogFiles:
         name = time.strftime("access-%Y%m%d-%H%M%S", time.gmtime(now)) + f"-{os.urandom(3).hex()}.log"
         self._file = os.open(self._folder / name, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         self._day, self._size = int(now // _DAY), 0
+        self.starts[name] = self._offset
         return self._file
 
     def expire(self, now: float) -> None:
+        if not self.may_expire:
+            return
         for path in self._folder.glob("access-*.log"):
             try:
                 if now - path.stat().st_mtime > self.settings.keep_days * _DAY:
+                    self.starts.pop(path.name, None)
                     path.unlink()
             except FileNotFoundError:
                 continue  # another worker was quicker

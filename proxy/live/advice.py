@@ -10,7 +10,7 @@ _ENOUGH_PAGES = 20
 _HARDLY_ANY = 0.9
 _CURES = {
     Reason.NO_LIFETIME: "Have the site send Cache-Control, or set cache.page_ttl (--page-ttl 300).",
-    Reason.COOKIE: "If only scripts read those cookies, list them in cache.analytics_cookies; /stats names them.",
+    Reason.COOKIE: "List those that only scripts read in cache.analytics_cookies; /stats names them.",
 }
 
 _log = logging.getLogger(__name__)
@@ -24,12 +24,12 @@ class Advice:
     async def consider(self) -> None:
         traffic, engine = self._front.traffic, self._front.engine
         relay, engine.vocabulary.untrusted_relay = engine.vocabulary.untrusted_relay, None
-        # Anyone on the internet may send X-Forwarded-For. From a private address it is likely the owner's proxy.
+        # Anyone may send X-Forwarded-For. From a private address it is likely the owner's proxy.
         if relay is not None and not ip_address(relay).is_global:
             self._say(
                 "trusted_proxies",
-                f"Requests from {relay} carry forwarding headers, which are ignored. If that is your own proxy,"
-                " add it to trusted_proxies; until then all its visitors count as one address.",
+                f"Requests from {relay} carry forwarding headers, which are ignored. If that is your own"
+                " proxy, add it to trusted_proxies; until then all its visitors count as one address.",
             )
         unstored = traffic.unstored_pages
         if engine.settings.cache.enabled and unstored.total() >= max(

@@ -45,7 +45,7 @@ class Connection(asyncio.Protocol):
         self._closing = False
         self._ended = False  # the visitor has sent all that it will
         self._request: Request | None = None
-        self._held = False  # the request waits for its small body
+        self._held = False  # the request waits for its small body, or its first chunk
         self._upload: Upload | None = None
         self._reply: Reply | None = None  # once a streamed answer has begun
         self._rest: memoryview | None = None
@@ -129,8 +129,11 @@ class Connection(asyncio.Protocol):
         if self._request is None:
             return bool(self._buffer) and not self.is_backed_up and self._read_head()
         if self._held:
-            if len(self._buffer) < self._request.profile.body_length:
+            length = self._request.profile.body_length
+            if len(self._buffer) < max(length, 1):
                 return False
+            if length == CHUNKED:
+                Upload(length).take(bytes(self._buffer))  # so that one malformed from the start goes nowhere
             self._held = False
             self._begin(self._request)
             return True
@@ -161,7 +164,7 @@ class Connection(asyncio.Protocol):
             self._upload = Upload(length)
             if request.profile.expects and request.line.http11 and not buffer:
                 self.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-            if length != CHUNKED and length <= _SMALL_BODY:
+            if length <= _SMALL_BODY:
                 self._request, self._held = request, True
                 return True
         self._begin(request)

@@ -1,5 +1,6 @@
 """Carries one flight: the request to the origin, the answer to its visitor and to the store."""
 
+import logging
 from time import time
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 _ENDLESS_TIMEOUT = 3600
 _HELD_UP_BY_VISITOR = 5
 _LONGEST_ROBOTS = 512 * 1024
+
+_log = logging.getLogger(__name__)
 
 
 class Exchange:
@@ -98,6 +101,17 @@ class Exchange:
     def received(self, response: Response | None, pieces: list[bytes], done: bool) -> None:
         if done:
             self._connection = None
+        try:
+            self._carry(response, pieces, done)
+        except Exception:
+            _log.exception("An answer from the origin could not be handled.")
+            self._drop()
+            if self._visitor is not None:
+                self._visitor.abort()
+            self.failed(Reason.BROKEN)
+        self._dispatcher.obey()
+
+    def _carry(self, response: Response | None, pieces: list[bytes], done: bool) -> None:
         head = b"" if response is None else self._land(response)
         if self._robots is not None:
             self._copy_robots(self._robots, pieces, done)
@@ -109,7 +123,6 @@ class Exchange:
                 self.origin_drained()
         elif self._body is None:
             self._drop()
-        self._dispatcher.obey()
 
     def _land(self, response: Response) -> bytes:
         """Tells the engine, and returns the head for the visitor if the origin's body is theirs."""
@@ -185,7 +198,7 @@ class Exchange:
             self.retried = True
             dispatcher.origin.submit(self)
             return
-        if self.flight.response is None or self._body is not None:
+        if self.flight.response is None or self.flight in dispatcher.engine.flights:
             self._stop_collecting()
             dispatcher.engine.landings.failed(self.flight, fault, time())
         if self._visitor is not None and self._streaming:

@@ -23,7 +23,7 @@ class Traffic:
         self.unstored_pages: Counter[Reason] = Counter()
         self.pages = 0
         self.origin_seconds = 0.0
-        self.on_crawler: Callable[[Request, Reply], None] = lambda request, reply: None
+        self.on_crawler: Callable[[Request, Reply, int | None], None] = lambda request, reply, size: None
 
     def answered(self, request: Request, reply: Reply, size: int | None = None) -> None:
         """`size` is the body's bytes that were sent, where that is not the reply's own body."""
@@ -38,7 +38,7 @@ class Traffic:
         if reply.reason is not None:
             self._count_reason(request, reply, reply.reason)
         if profile.agent.crawler is not None:
-            self.on_crawler(request, reply)
+            self.on_crawler(request, reply, size)
 
     def unread(self, client: str, head: bytes, reply: Reply, now: float) -> None:
         self.log.add_unread(client, now, escape(head[:256].partition(b"\r\n")[0]), reply)

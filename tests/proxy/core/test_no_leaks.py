@@ -1,0 +1,165 @@
+"""Random visitors, answers, purges and clock steps: nobody gets another's page, or a purged one."""
+
+import gzip
+import json
+
+import brotli
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from forecache.proxy.core.purge import Purge
+from forecache.proxy.core.reasons import Outcome, Reason
+from support.bench import Bench, page
+
+PATHS = ["/a", "/b"]
+OFFICE = "10.0.0.1"
+LONG_AGO = "Wed, 01 Jan 2020 00:00:00 GMT"
+
+visitors = st.fixed_dictionaries(
+    {"client": st.sampled_from([OFFICE, "198.51.100.1", "198.51.100.2"])},
+    optional={
+        "cookie": st.sampled_from(["id=1", "id=2", "_ga=1", "_ga=2; id=1"]),
+        "accept_language": st.sampled_from(["de", "fr"]),
+        "accept_encoding": st.sampled_from(["gzip", "br"]),
+    },
+)
+quirks = st.sampled_from(
+    [{}] * 6
+    + [
+        {"authorization": "Bearer 1"},
+        {"x_api_key": "2"},
+        {"cache_control": "no-cache"},
+        {"cache_control": "max-stale"},
+        {"x_forwarded_host": "echo"},
+        {"host": "other.example"},
+        {"scheme": "https"},
+        {"method": "POST"},
+    ]
+)
+habits = st.sampled_from(
+    [
+        {"cache_control": "max-age=10"},
+        {"cache_control": "max-age=10, stale-while-revalidate=20, stale-if-error=20"},
+        {"cache_control": "max-age=10", "vary": "Accept-Language"},
+        {"cache_control": "max-age=10", "set_cookie": "new"},
+        {"cache_control": "max-age=10", "content_encoding": "gzip"},
+        {"cache_control": "private, max-age=10"},
+        {"cache_control": "no-cache"},
+        {"last_modified": LONG_AGO},
+        {},
+        {"status": 503},
+        {"status": None},
+    ]
+)
+paths = st.sampled_from(PATHS)
+asks = st.tuples(st.just("ask"), paths, st.sampled_from(["", "", "?utm_source=x"]), visitors, quirks)
+lands = st.tuples(st.just("land"), st.integers(0, 5))
+steps = st.one_of(
+    asks,
+    asks.map(tuple),
+    lands,
+    lands.map(tuple),
+    st.tuples(st.just("become"), paths, habits),
+    st.tuples(st.just("purge"), paths, st.sampled_from(["url", "prefix", "tag", "all"])),
+    st.tuples(st.just("advance"), st.sampled_from([1, 11, 100])),
+)
+
+
+class World:
+    """An origin that writes into each body all that it was made from."""
+
+    def __init__(self, first_habits):
+        self.site = Bench(cache={"page_ttl": 10})
+        self.habits = dict(zip(PATHS, first_habits, strict=True))
+        self.edits = dict.fromkeys(PATHS, 0)
+        self.visits = []
+        for path in PATHS:
+            self.site.serves(path, self.make)
+
+    def make(self, asked):
+        path = asked.target.partition("?")[0]
+        habit = dict(self.habits[path])
+        if (status := habit.pop("status", 200)) != 200:
+            return page("error", status) if status else Reason.UNREACHABLE
+        made = {
+            name: asked.headers.get(name)
+            for name in ("cookie", "authorization", "x-api-key", "x-forwarded-host")
+        }
+        made |= {"site": (asked.headers["x-forwarded-proto"], asked.headers["host"]), "target": asked.target}
+        made |= {"edit": self.edits[path], "padding": "x" * 300}
+        if "vary" in habit:
+            made["language"] = asked.headers.get("accept-language")
+        if habit.get("cache_control", "private").startswith(("private", "no-cache")):
+            made["office"] = asked.client == OFFICE
+        if "set_cookie" in habit:
+            habit["set_cookie"] = (
+                f"for={asked.headers['x-visit']}" if "x-visit" in asked.headers else "for=nobody"
+            )
+        etag = f'"{hash(json.dumps(made))}"'
+        body = json.dumps(made).encode()
+        if "content_encoding" in habit and "gzip" in asked.headers.get("accept-encoding", ""):
+            body = gzip.compress(body)
+        else:
+            habit.pop("content_encoding", None)
+        status = 304 if asked.headers.get("if-none-match") == etag else 200
+        return page(b"" if status == 304 else body, status, etag=etag, surrogate_key=path, **habit)
+
+    def ask(self, path, query, visitor, quirk):
+        sent = visitor | quirk
+        visit = self.site.start(path + query, x_visit=len(self.visits), **sent)
+        self.visits.append((visit, path, query, sent, self.edits[path]))
+
+    def land(self, index):
+        if self.site.flights:
+            self.site.land(index % len(self.site.flights))
+
+    def become(self, path, habit):
+        self.habits[path] = habit
+
+    def purge(self, path, scope):
+        self.edits[path] += 1
+        self.site.purge(Purge(scope, "" if scope == "all" else path))
+
+    def advance(self, seconds):
+        self.site.advance(seconds)
+
+
+def check(number, visit, path, query, sent, edit):
+    assert visit.status is not None, "a visitor was left waiting"
+    assert visit.headers.get("set-cookie") in (None, f"for={number}")
+    if visit.status != 200:
+        assert visit.status in (502, 503)
+        return
+    coding = visit.headers.get("content-encoding")
+    assert coding in (None, sent.get("accept_encoding"))
+    made = json.loads({"gzip": gzip.decompress, "br": brotli.decompress, None: bytes}[coding](visit.body))
+    cookie = sent.get("cookie")
+
+    assert made["edit"] >= edit
+    assert made["cookie"] == cookie or (made["cookie"] is None and "id=" not in cookie)
+    assert (made["authorization"], made["x-api-key"]) == (sent.get("authorization"), sent.get("x_api_key"))
+    assert made["x-forwarded-host"] is None
+    assert made["site"] == [sent.get("scheme", "http"), sent.get("host", "site.example")]
+    assert made["target"] in (path, path + query)
+    assert made.get("language", sent.get("accept_language")) == sent.get("accept_language")
+    assert not made.get("office") or sent["client"] == OFFICE
+
+
+def test_no_visitor_gets_what_was_made_for_another_or_what_was_purged():
+    outcomes = set()
+
+    @settings(max_examples=400)
+    @given(st.tuples(habits, habits), st.lists(steps, min_size=25, max_size=80))
+    def play(first_habits, script):
+        world = World(first_habits)
+        for name, *arguments in script:
+            getattr(world, name)(*arguments)
+        world.site.settle()
+
+        for number, visit in enumerate(world.visits):
+            check(number, *visit)
+            outcomes.add(visit[0].outcome)
+        assert not world.site.engine.flights and not world.site.engine.joinable
+
+    play()
+    assert outcomes == set(Outcome)
