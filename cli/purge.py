@@ -1,10 +1,13 @@
 import json
+import sys
 from typing import Annotated, Any
 
 import typer
 
 from ..config.errors import UserError
 from .options import Config, Json
+
+_NOT_EVERYWHERE = 3
 
 
 def purge(
@@ -31,10 +34,29 @@ def purge(
     settings = load_settings(config, {"admin.listen": address}).admin
     token = settings.token.get_secret_value() if settings.token else None
     results = [_send(*settings.listen, token, order | {"soft": soft}) for order in orders]
-    total = results[-1] | {"purged": sum(result["purged"] for result in results)}
+    total: dict[str, Any] = results[-1] | {"purged": sum(result["purged"] for result in results)}
+    reports = [result["fleet"] for result in results if "fleet" in result]
+    if reports:
+        worst = min(reports, key=lambda report: (report["delivered"], -len(report["unconfirmed"])))
+        total["fleet"] = worst | {"purged_elsewhere": sum(each["purged_elsewhere"] for each in reports)}
     print(
         json.dumps(total) if as_json else f"{'Made stale' if soft else 'Purged'}: {total['purged']} stored."
     )
+    if reports:
+        _report_shortfall(total["fleet"])
+
+
+def _report_shortfall(fleet: dict[str, Any]) -> None:
+    if not fleet["delivered"]:
+        print(
+            f"This purge could not reach the fleet ({fleet['fault']}). It holds on this node, and is"
+            " delivered to the others when Valkey is back.",
+            file=sys.stderr,
+        )
+        raise typer.Exit(_NOT_EVERYWHERE)
+    if fleet["unconfirmed"]:
+        names = ", ".join(map(ascii, fleet["unconfirmed"]))
+        print(f"Not confirmed by {names}. A node that is away applies it as it rejoins.", file=sys.stderr)
 
 
 def _send(host: str, port: int, token: str | None, order: dict[str, Any]) -> dict[str, Any]:

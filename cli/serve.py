@@ -24,6 +24,9 @@ def serve(
     page_ttl: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="A lifetime for HTML that states none.")
     ] = None,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", help="Processes on the one port [1]. Needs fleet.url.")
+    ] = None,
     config: Config = None,
 ) -> None:
     """Run the proxy in front of a site."""
@@ -36,6 +39,7 @@ def serve(
         "admin.listen": admin,
         "state": state,
         "cache.page_ttl": page_ttl,
+        "fleet.workers": workers,
     }
 
     def load() -> "Settings":
@@ -47,6 +51,11 @@ def serve(
         if settings.origin in (f"http://{settings.listen}", f"http://localhost:{settings.listen.port}"):
             raise UserError(
                 f"The origin {settings.origin} is forecache's own address. Change --origin or --listen."
+            )
+        if settings.fleet.workers > 1 and not settings.fleet.url:
+            raise UserError(
+                "--workers needs fleet.url, since the processes share their cache through Valkey or Redis."
+                " Set it, such as FORECACHE_FLEET__URL=redis://127.0.0.1:6379"
             )
         return settings
 

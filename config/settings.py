@@ -112,6 +112,10 @@ class Admin(Section):
 
 class Fleet(Section):
     url: Annotated[str, Field(pattern=r"^(redis|rediss|valkey|valkeys|unix)://")] | None = None
+    name: Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")] = "default"
+    workers: Annotated[int, Field(ge=1, le=256)] = 1
+    timeout: Timeout = 0.5
+    max_size: ByteSize = ByteSize(256 * MIB)
 
 
 class Settings(Section):

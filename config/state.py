@@ -24,6 +24,11 @@ class StateFolder:
         """Page views and crawler counts, imported or read from our own logs."""
         return self.path / "history.db"
 
+    @property
+    def fleet(self) -> Path:
+        """Undelivered purges, and files on their way between nodes."""
+        return self.path / "fleet"
+
     def create(self) -> None:
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -44,7 +44,8 @@ async def purge(request: web.Request, server: Server) -> web.Response:
     except ValueError as error:
         return _refusal(str(error))
     result: dict[str, Any] = await server.purge(wanted)
-    return web.json_response(result)
+    is_everywhere = result["fleet"]["delivered"] if "fleet" in result else True
+    return web.json_response(result, status=200 if is_everywhere else 202)
 
 
 def _refusal(why: str) -> web.Response:

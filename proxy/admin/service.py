@@ -3,10 +3,13 @@
 import asyncio
 import gc
 import logging
+import os
 import signal
+import socket
 import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 
 import uvloop
 
@@ -15,6 +18,7 @@ from ...config.settings import Settings
 from ..live.listening import address_of, allow_many_files, listen
 from ..live.server import Server
 from .app import start_admin
+from .workers import Seat, Supervisor
 
 _log = logging.getLogger(__name__)
 
@@ -27,7 +31,7 @@ async def running(settings: Settings) -> AsyncIterator[tuple[Server, str]]:
         await server.start()
         admin = await start_admin(server, listener)
         try:
-            yield server, f"http://{address_of(listener)}"
+            yield server, _url_of(listener)
         finally:
             await server.stop()
             await admin.cleanup()
@@ -39,25 +43,64 @@ def run_service(load: Callable[[], Settings]) -> None:
     allow_many_files()
     # A thread that wants the interpreter hands it back after this long.
     sys.setswitchinterval(0.0005)
-    uvloop.run(_serve(settings, load))
+    if settings.fleet.workers == 1:
+        uvloop.run(_serve(settings, load))
+        return
+    supervisor = Supervisor(settings, load, lambda *given: uvloop.run(_work(load, *given)))
+    first = supervisor.seats[0]
+    assert first.admin
+    supervisor.run(partial(_say_serving, settings, first.ports.urls, _url_of(first.admin)))
 
 
 async def _serve(settings: Settings, load: Callable[[], Settings]) -> None:
-    loop, stop = asyncio.get_running_loop(), asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        loop.add_signal_handler(number, stop.set)
+    stop = _stop_signal()
     async with running(settings) as (server, admin_url):
-        loop.add_signal_handler(signal.SIGHUP, _reload, server, load)
-        gc.freeze()
-        gc.set_threshold(10_000)
-        _log.info(
-            "Serving %s at %s, with figures at %s/stats",
-            settings.origin,
-            " and ".join(server.urls),
-            admin_url,
-        )
+        _settle_in(server, load)
+        _say_serving(settings, server.urls, admin_url)
         await stop.wait()
         _log.info("Stopping.")
+
+
+async def _work(
+    load: Callable[[], Settings], settings: Settings, seat: Seat, ready: Callable[[], None]
+) -> None:
+    stop, supervisor = _stop_signal(), os.getppid()
+
+    async def stop_if_orphaned() -> None:
+        if os.getppid() != supervisor:
+            stop.set()
+
+    server = Server(settings)
+    await server.start(seat.ports, seat.number)
+    server.every(0.5, stop_if_orphaned)
+    admin = seat.admin and await start_admin(server, seat.admin)
+    _settle_in(server, load)
+    ready()
+    await stop.wait()
+    await server.stop()
+    if admin:
+        await admin.cleanup()
+
+
+def _stop_signal() -> asyncio.Event:
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    return stop
+
+
+def _settle_in(server: Server, load: Callable[[], Settings]) -> None:
+    asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, _reload, server, load)
+    gc.freeze()
+    gc.set_threshold(10_000)
+
+
+def _url_of(listener: socket.socket) -> str:
+    return f"http://{address_of(listener)}"
+
+
+def _say_serving(settings: Settings, urls: list[str], admin_url: str) -> None:
+    _log.info("Serving %s at %s, with figures at %s/stats", settings.origin, " and ".join(urls), admin_url)
 
 
 def _reload(server: Server, load: Callable[[], Settings]) -> None:

@@ -8,6 +8,7 @@ from ...model.logs.record import Purpose
 from ..core.commands import Announce, Answer, Fetch, LogView, Prepare
 from ..core.engine import Engine
 from ..core.flight import Flight
+from ..core.purge import Purge
 from ..core.reasons import Outcome
 from ..core.reply import Reply
 from ..core.response import Response
@@ -28,6 +29,9 @@ class Dispatcher:
         self.preparer = Preparer(engine, self.obey)
         self.collecting = 0  # bytes of bodies on their way into the store
         self.on_robots: Callable[[str, Response, bytes], None] = lambda host, response, content: None
+        # A fleet passes purges on, and takes flights that it ends itself or brings back to `send`.
+        self.on_announce: Callable[[Purge], object] = lambda purge: None
+        self.divert: Callable[[Flight], bool] = lambda flight: False
         self._traffic = traffic
         self._obeying = False
 
@@ -53,12 +57,16 @@ class Dispatcher:
                         command.request, command.reply, command.reply.summary, Purpose.HINTED
                     )
                 elif type(command) is Announce:
-                    pass
+                    self.on_announce(command.purge)
             except Exception:
                 _log.exception("%s failed.", type(command).__name__)
         self._obeying = False
 
     def fetch(self, flight: Flight) -> None:
+        if not self.divert(flight):
+            self.send(flight)
+
+    def send(self, flight: Flight) -> None:
         self.origin.submit(Exchange(flight, self))
 
     def responded(self, flight: Flight, response: Response) -> None:

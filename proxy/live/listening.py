@@ -3,11 +3,45 @@
 import errno
 import resource
 import socket
+from typing import NamedTuple
 
 from ...config.errors import UserError
+from ...config.settings import Settings
 from ...config.values import Address
 
 _BACKLOG = 4096
+
+
+class Ports(NamedTuple):
+    """One process's sockets for visitors."""
+
+    plain: socket.socket
+    secure: socket.socket | None
+
+    @property
+    def urls(self) -> list[str]:
+        return [
+            f"{scheme}://{address_of(each)}"
+            for scheme, each in zip(("http", "https"), self, strict=True)
+            if each
+        ]
+
+
+def open_ports(settings: Settings, processes: int = 1) -> list[Ports]:
+    plain = _listen_for(processes, settings.listen, "--listen")
+    if not settings.tls.listen:
+        return [Ports(each, None) for each in plain]
+    return list(map(Ports, plain, _listen_for(processes, settings.tls.listen, "tls.listen")))
+
+
+def _listen_for(processes: int, address: Address, setting: str) -> list[socket.socket]:
+    alone = listen(address, setting)
+    if processes == 1:
+        return [alone]
+    # Taking it alone has shown that the port is free: a shared one would join another server's unnoticed.
+    with alone:
+        address = Address(address.host, address_of(alone).port)
+    return [listen(address, setting, shared=True) for _ in range(processes)]
 
 
 def listen(address: Address, setting: str, shared: bool = False) -> socket.socket:

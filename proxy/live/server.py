@@ -2,14 +2,15 @@
 
 import asyncio
 import logging
+import socket
 from collections.abc import Awaitable, Callable, Coroutine
+from operator import attrgetter
 from time import perf_counter, time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...config.errors import UserError
 from ...config.settings import Settings
 from ...config.state import StateFolder
-from ...config.values import Address
 from ..core.engine import Engine
 from ..core.purge import Purge
 from .accesslog import AccessLog
@@ -19,10 +20,13 @@ from .connection import Connection
 from .crawling import Crawling
 from .dispatcher import Dispatcher
 from .front import Front
-from .listening import address_of, listen
+from .listening import Ports, address_of, open_ports
 from .origin import origin_tls
 from .traffic import Traffic
 from .trainer import Trainer
+
+if TYPE_CHECKING:
+    from .fleet.node import Node
 
 _TICK = 0.01
 _WARMING_SHARE = 0.1
@@ -43,6 +47,7 @@ class Server:
         self.trainer = Trainer(self.engine, self.traffic, self._write_out)
         self.advice = Advice(self.front)
         self.crawling = Crawling(self)
+        self.fleet: Node | None = None
         self.urls: list[str] = []
         self._certificates = Certificates(settings.tls) if settings.tls.listen else None
         self._listeners: list[asyncio.Server] = []
@@ -52,10 +57,19 @@ class Server:
     def settings(self) -> Settings:
         return self.engine.settings
 
-    async def start(self) -> None:
-        await self._listen(self.settings.listen, "--listen", None)
-        if self.settings.tls.listen:
-            await self._listen(self.settings.tls.listen, "tls.listen", self._certificates)
+    async def start(self, ports: Ports | None = None, worker: int | None = None) -> None:
+        """A supervisor opens the ports for each of its workers."""
+        ports = ports or open_ports(self.settings)[0]
+        self.urls = ports.urls
+        if self.settings.fleet.url:
+            from .fleet.node import Node
+
+            self.fleet = Node(self, address_of(ports.plain).port, worker)
+            self.fleet.share_under(_sharing(self.settings))
+            await self.fleet.start()
+        await self._listen(ports.plain, None)
+        if ports.secure:
+            await self._listen(ports.secure, self._certificates)
         self.spawn(self.dispatcher.preparer.run())
         self.spawn(self.trainer.run())
         self.every(_TICK, self._tick)
@@ -67,9 +81,8 @@ class Server:
         self.every(10, self.dispatcher.preparer.save_links)
         self.every(3600, lambda: asyncio.to_thread(self.traffic.log.files.expire, time()))
 
-    async def _listen(self, address: Address, setting: str, certificates: Certificates | None) -> None:
-        listener, front, secure = listen(address, setting), self.front, certificates is not None
-        self.urls.append(f"{'https' if secure else 'http'}://{address_of(listener)}")
+    async def _listen(self, listener: socket.socket, certificates: Certificates | None) -> None:
+        front, secure = self.front, certificates is not None
         tls: dict[str, Any] = {}
         if certificates:
             tls = {"ssl": certificates.listening, "ssl_handshake_timeout": front.limits.head_timeout}
@@ -124,10 +137,15 @@ class Server:
             await asyncio.sleep(0)
 
     async def purge(self, purge: Purge) -> dict[str, Any]:
-        self.engine.purge(purge, time())
+        self.engine.purge(purge, time(), announce=False)
+        reporting = self.fleet and self.fleet.announce(purge)
         self.dispatcher.obey()
         await self.sweep(purge)
-        return {"purged": purge.count, "soft": purge.soft}
+        result: dict[str, Any] = {"purged": purge.count, "soft": purge.soft}
+        if reporting:
+            result["fleet"] = await reporting
+            result["purged"] += result["fleet"]["purged_elsewhere"]
+        return result
 
     async def _write_out(self) -> None:
         await self.traffic.log.flush()
@@ -136,9 +154,7 @@ class Server:
     def reload(self, new: Settings) -> None:
         """Takes up all of `new`, or raises UserError and none of it."""
         old = self.settings
-        for name, before, after in zip(_FIXED, _fixed(old), _fixed(new), strict=True):
-            if before != after:
-                raise UserError(f"{name} cannot change without a restart")
+        check_reload(old, new)
         origin_tls(new)
         certificate = load_certificate(new.tls) if self._certificates else None
         self.crawling.configure(new)
@@ -151,6 +167,8 @@ class Server:
         if _sharing(old) != _sharing(new):
             # What was stored under the old rules may be private under the new.
             self.engine.purge(Purge("all"), time(), announce=False)
+        if self.fleet:
+            self.fleet.share_under(_sharing(new))
         self.engine.store.trim()
 
     async def stop(self) -> None:
@@ -168,15 +186,19 @@ class Server:
         await asyncio.sleep(0.01)
         await self.traffic.log.close()
         await self.crawling.stop()
+        if self.fleet:
+            await self.fleet.leave()
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+        if self.fleet:
+            await self.fleet.close()
         await self.dispatcher.preparer.save_links()
         self.dispatcher.origin.close_idle()
 
-    async def figures(self) -> dict[str, Any]:
+    def cache_figures(self) -> dict[str, Any]:
         store = self.engine.store
-        cache = {
+        return {
             "enabled": self.settings.cache.enabled,
             **self.traffic.figures(),
             **self.dispatcher.origin.figures(),
@@ -186,21 +208,27 @@ class Server:
             "evictions": store.evictions,
             "connections": len(self.front.connections),
         }
+
+    async def figures(self) -> dict[str, Any]:
+        fleet = {"fleet": await self.fleet.figures()} if self.fleet else {}
         return {
             "uptime": time() - self.started,
-            "cache": cache,
+            "cache": self.cache_figures(),
             "prefetch": self.engine.warmer.figures(),
             "model": self.trainer.figures(),
             "crawlers": await self.crawling.figures(),
             "advice": list(self.advice.given.values()),
+            **fleet,
         }
 
 
-_FIXED = ("listen", "tls.listen", "admin.listen", "state", "fleet.url")
+_FIXED = "listen tls.listen admin.listen state fleet.url fleet.name fleet.workers fleet.timeout".split()
 
 
-def _fixed(settings: Settings) -> tuple[object, ...]:
-    return settings.listen, settings.tls.listen, settings.admin.listen, settings.state, settings.fleet.url
+def check_reload(old: Settings, new: Settings) -> None:
+    for name in _FIXED:
+        if attrgetter(name)(old) != attrgetter(name)(new):
+            raise UserError(f"{name} cannot change without a restart")
 
 
 def _sharing(settings: Settings) -> tuple[object, ...]:

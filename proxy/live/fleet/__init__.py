@@ -1,0 +1,1 @@
+"""Several processes as one cache, joined by Valkey. Imported only when fleet.url is set."""

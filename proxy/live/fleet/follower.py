@@ -1,0 +1,91 @@
+"""Follows the fleet's streams. A node is in the fleet only while this keeps up."""
+
+import asyncio
+from collections.abc import Callable
+from secrets import token_hex
+from time import monotonic, time
+
+from .purges import Purges
+from .valkey import PRELUDE, Alone, Valkey
+
+_BLOCK = 0.5
+_SLICE = 500
+_RETRY_AFTER = 0.25
+_LEAST_SKEW = 1.0
+
+# A head behind this node's position means that the stream was rolled back.
+_STANDING = """
+if not epoch or not tonumber(head) or (epoch == ARGV[2] and tonumber(head) < tonumber(ARGV[3])) then
+    epoch, head = ARGV[4], 0
+    redis.call('DEL', prefix .. 'purges')
+    redis.call('HSET', meta, 'epoch', epoch, 'head', head, 'server', server)
+end
+local oldest = redis.call('XRANGE', prefix .. 'purges', '-', '+', 'COUNT', 1)[1]
+local floor = oldest and tonumber(string.match(oldest[1], '%d+')) - 1 or tonumber(head)
+return {epoch, floor, tonumber(head), unpack(redis.call('TIME'))}
+"""
+
+
+class Follower:
+    def __init__(self, valkey: Valkey, purges: Purges, obey: Callable[[], None]) -> None:
+        self._valkey = valkey
+        self._purges = purges
+        self._obey = obey
+        self._readers: dict[bytes, Callable[[bytes | None], None]] = {}
+        self._read_to: dict[bytes, bytes | str] = {}
+
+    def listen(self, stream: str, reader: Callable[[bytes | None], None]) -> None:
+        """For a stream whose items only matter as they happen, and may be missed."""
+        self._readers[(self._valkey.prefix + stream).encode()] = reader
+
+    async def follow(self) -> None:
+        try:
+            await (self._read(block=True) if self._valkey.joined else self.join())
+        except Alone:
+            if self._valkey.fault:
+                await asyncio.sleep(_RETRY_AFTER)
+
+    async def join(self) -> None:
+        """Catches up with the purges, or drops the store. Raises Alone."""
+        while not await self._read(block=False):
+            pass
+        # A Valkey that is too slow to be worth asking stays unused, though its purges are still read.
+        async with self._valkey.within(self._valkey.timeout):
+            await self._valkey.client.ping()
+        self._purges.send_all_again()
+        self._valkey.join()
+
+    async def _read(self, block: bool) -> bool:
+        """Returns whether this node has caught up."""
+        valkey, purges = self._valkey, self._purges
+        stream, position = f"{valkey.prefix}purges".encode(), purges.journal.position
+        streams = {stream: f"{position}-0"} | (self._read_to if block else {})
+        # On one connection, so that what is read comes from the server that was checked.
+        pipeline = valkey.client.pipeline(transaction=False)
+        pipeline.eval(PRELUDE + _STANDING, 0, valkey.prefix, valkey.epoch, position, token_hex(8))
+        pipeline.xread(streams, _SLICE, int(1000 * _BLOCK) if block else None)
+        began = monotonic()
+        async with valkey.within(2 * valkey.timeout + _BLOCK):
+            (epoch, floor, head, seconds, micros), read = await pipeline.execute()
+        if not block:
+            self._read_to = dict.fromkeys(self._readers, f"{int(seconds) * 1000 + int(micros) // 1000 - 1}-0")
+        if not block and monotonic() - began < _LEAST_SKEW / 2:
+            skew = int(seconds) + int(micros) / 1e6 - time()
+            valkey.clock_ahead = skew if abs(skew) > _LEAST_SKEW else 0.0
+
+        items = dict(read or ())
+        if (epoch := epoch.decode(errors="replace")) != valkey.epoch:
+            why = "Valkey restarted or lost its data" if valkey.epoch else "it had never been in the fleet"
+            valkey.epoch = epoch
+            purges.start_over(floor, why)
+        else:
+            for id, fields in (news := items.pop(stream, ())):
+                purges.read(int(id.partition(b"-")[0]), fields.get(b"notice"))
+            if head > position and not news:
+                purges.start_over(head, "purges were lost from the stream before it read them")
+            for name, others in items.items():
+                for id, fields in others:
+                    self._read_to[name] = id
+                    self._readers[name](fields.get(b"item"))
+        self._obey()
+        return purges.journal.position >= head

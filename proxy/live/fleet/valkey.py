@@ -1,0 +1,110 @@
+"""The connection to Valkey, and whether this node is in step with the fleet."""
+
+import asyncio
+import logging
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import Any
+
+from redis.asyncio import ConnectionPool, Redis
+from redis.exceptions import RedisError
+
+from ....config.errors import UserError
+from ....config.settings import Fleet
+
+FORMAT = 1
+"""Of all that is kept in Valkey. It is in the name of every key."""
+
+_MOST_CALLS = 32
+_SLOWEST_LINK = 5e6  # bytes a second
+
+# An epoch is one unbroken history of purges. A server that restarted, or a replica that took over, may
+# have forgotten some, so an epoch holds only on the server process that began it.
+PRELUDE = """
+local prefix = ARGV[1]
+local meta = prefix .. 'meta'
+local server = string.match(redis.call('INFO', 'server'), 'run_id:(%w+)')
+local epoch, head, began_on = unpack(redis.call('HMGET', meta, 'epoch', 'head', 'server'))
+if began_on ~= server then epoch = false end
+"""
+_IN_EPOCH = """
+if epoch ~= ARGV[2] then return redis.error_reply('ERR it has restarted or lost its data') end
+local args = {unpack(ARGV, 3)}
+"""
+
+_log = logging.getLogger(__name__)
+
+Script = Callable[..., Awaitable[Any]]
+
+
+class Alone(Exception):
+    """Valkey is slow or gone. That has been said, and whoever catches this goes on without it."""
+
+
+class Valkey:
+    def __init__(self, settings: Fleet, on_change: Callable[[bool], None]) -> None:
+        """`on_change` is told whenever this node joins or is left alone."""
+        assert settings.url
+        self.prefix = f"forecache:{settings.name}:{FORMAT}:"
+        self.timeout = settings.timeout
+        self.epoch = ""
+        self.joined = False
+        self.fault: str | None = None
+        self.outages = 0
+        self.clock_ahead = 0.0  # how far Valkey's clock is ahead of ours
+        try:
+            pool = ConnectionPool.from_url(
+                re.sub(r"^valkey", "redis", settings.url), protocol=2, socket_timeout=None
+            )
+            pool.make_connection()  # connects to nothing, but refuses an unknown option
+        except (ValueError, TypeError, RedisError):
+            # The library's message may quote a part of the password.
+            raise UserError(
+                "fleet.url has a bad port or option. Give one such as redis://:PASSWORD@10.0.0.5:6379/0,"
+                " with any / ? # or @ in the password percent-encoded."
+            ) from None
+        self.client: Any = Redis.from_pool(pool)
+        self._on_change = on_change
+        self._calls = asyncio.Semaphore(_MOST_CALLS)
+
+    def script(self, source: str) -> Script:
+        """A Lua script that sees `prefix`, `head` and its `args`, and runs only in this node's epoch."""
+        registered = self.client.register_script(PRELUDE + _IN_EPOCH + source)
+
+        async def run(*args: Any, size: int = 0) -> Any:
+            async with self.calling(size):
+                return await registered(args=[self.prefix, self.epoch, *args])
+
+        return run
+
+    @asynccontextmanager
+    async def calling(self, size: int = 0) -> AsyncIterator[Any]:
+        """The client, for calls that carry about `size` bytes. Raises Alone."""
+        async with self._calls:
+            if not self.joined:
+                raise Alone
+            async with self.within(self.timeout + size / _SLOWEST_LINK):
+                yield self.client
+
+    @asynccontextmanager
+    async def within(self, seconds: float) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(seconds):
+                yield
+        except (RedisError, OSError) as error:
+            self.lose(str(error).rstrip(".") or f"no answer in {seconds:.2g} s")
+            raise Alone from None
+
+    def lose(self, why: str) -> None:
+        if self.fault is None:
+            self.outages += 1
+            _log.warning("Valkey cannot be used (%s). This node serves alone, and will rejoin.", why)
+        self.joined, self.fault = False, why
+        self._on_change(False)
+
+    def join(self) -> None:
+        if not self.joined:
+            _log.info("Rejoined the fleet." if self.outages else "Joined the fleet.")
+            self.joined, self.fault = True, None
+            self._on_change(True)

@@ -1,0 +1,77 @@
+"""What the nodes' warmers share: each visitor's recent pages, and one budget."""
+
+import asyncio
+from contextlib import suppress
+from time import time
+
+from ...core.warming.warmer import Warmer
+from .messages import Visits
+from .roster import Roster
+from .valkey import Alone, Valkey
+
+_MOST_IN_BATCH = 100
+_LEAST_PAUSE, _PAUSE_A_VISIT = 0.005, 0.003
+_MOST_SAVED_A_NODE = 1000
+
+# Nobody reads a view that is more than a moment old.
+_TELL = """
+local stream = prefix .. 'visits'
+redis.call('XADD', stream, 'MAXLEN', 200, '*', 'item', args[1])
+redis.call('EXPIRE', stream, 60)
+"""
+_SETTLE = """
+local balance = (tonumber(redis.call('HGET', meta, 'budget')) or tonumber(args[1])) + tonumber(args[2])
+balance = tostring(math.min(balance, tonumber(args[3])))
+redis.call('HSET', meta, 'budget', balance)
+return balance
+"""
+
+
+class Warming:
+    def __init__(self, node: str, valkey: Valkey, roster: Roster, warmer: Warmer) -> None:
+        self.balance: float | None = None  # the whole fleet's
+        self.visits_heard = 0
+        self._node = node
+        self._valkey = valkey
+        self._roster = roster
+        self._warmer = warmer
+        self._tell = valkey.script(_TELL)
+        self._settle = valkey.script(_SETTLE)
+        self._allowance = warmer.budget.balance
+        self._settled = 0.0
+        self._untold: dict[str, tuple[tuple[str, ...], float]] = {}
+        self._news = asyncio.Event()
+        warmer.visitors.on_change = self._moved
+
+    def _moved(self, visitor: str, pages: tuple[str, ...], when: float) -> None:
+        if len(self._untold) < _MOST_IN_BATCH:
+            self._untold[visitor] = pages, when
+            self._news.set()
+
+    async def tell(self) -> None:
+        """A lone view goes at once. The pause after a full batch bounds what a busy node spends on this."""
+        await self._news.wait()
+        self._news.clear()
+        untold, self._untold = self._untold, {}
+        ahead = self._valkey.clock_ahead
+        visits = [(visitor, pages, when + ahead) for visitor, (pages, when) in untold.items()]
+        with suppress(Alone):
+            await self._tell(Visits.model_construct(node=self._node, visits=visits).written())
+        await asyncio.sleep(_LEAST_PAUSE + _PAUSE_A_VISIT * len(visits))
+
+    def hear(self, data: bytes | None) -> None:
+        told = Visits.read(data)
+        if told and told.node != self._node:
+            self.visits_heard += len(told.visits)
+            for visitor, pages, when in told.visits:
+                self._warmer.visitors.replace(visitor, pages, min(time(), when - self._valkey.clock_ahead))
+
+    async def settle(self) -> None:
+        """Pays in what was earned and spent here, and takes an equal part of the fleet's balance."""
+        budget, nodes = self._warmer.budget, max(1, len(self._roster.living))
+        before, self._settled = self._settled, budget.earned - budget.spent
+        self.balance = float(
+            await self._settle(self._allowance, self._settled - before, _MOST_SAVED_A_NODE * nodes)
+        )
+        meanwhile = budget.earned - budget.spent - self._settled
+        budget.allow(self.balance / nodes + meanwhile)
