@@ -27,8 +27,8 @@ REST = "(the rest)"
 _MOST_UNLISTED = 1000
 _MOST_RUNS = 20_000
 _VERDICT_HOLDS = 30 * DAY
-_QUARTER = 900  # every time zone's hours start on a quarter of an hour
-_FROM_STORE = ("hit", "stale", "shared")
+QUARTER = 900  # every time zone's hours start on a quarter of an hour
+FROM_STORE = ("hit", "stale", "shared")
 
 _BY_HOUR = ("pages", "requests", "timed", "origin_seconds")
 _COLUMNS = (*_BY_HOUR, "bytes", "proxied", "hits", "robots_reads", "judged", "disallowed")
@@ -74,7 +74,7 @@ class Tally:
         crawler = crawler_of(record.agent)
         if crawler is None or not 0 <= record.time < self._latest:
             return
-        quarter = record.time // _QUARTER
+        quarter = record.time // QUARTER
         self._quarters.add(quarter)
         verdict = self._verdicts.get(record.client)
         owner = verdict.operator if verdict and abs(record.time - verdict.checked) < _VERDICT_HOLDS else None
@@ -87,7 +87,7 @@ class Tally:
             sums[_PAGES] += 1
         if record.outcome:
             sums[_PROXIED] += 1
-        if record.outcome in _FROM_STORE:
+        if record.outcome in FROM_STORE:
             sums[_HITS] += 1
             sums[_TIMED] += 1
         elif record.outcome or record.origin_time is not None:
@@ -108,11 +108,11 @@ class Tally:
         hole. Saying it twice does no harm. Which days count as whole is decided when they are read.
         Leave out a log that has no user agents, since it cannot show that no crawler came."""
         if last is None:
-            self._quarters.add(first // _QUARTER)
+            self._quarters.add(first // QUARTER)
         else:
             end = min(last, self._latest)
             start = max(first, end - KEPT_DAYS * DAY)
-            self._quarters.update(range(int(start // _QUARTER), int(end // _QUARTER) + 1))
+            self._quarters.update(range(int(start // QUARTER), int(end // QUARTER) + 1))
 
     def cover_uptime(self) -> None:
         """Say that the server's own logs were read to their end since this tally was made.
@@ -132,7 +132,7 @@ class Tally:
         _add_rows(db, "crawler_hours", 2, _BY_HOUR, hours)
         _add_rows(db, "crawler_days", 4, _COLUMNS, days)
 
-        logged = {self._hour_of(each) for each in self._quarters if 0 <= each * _QUARTER < self._latest}
+        logged = {self._hour_of(each) for each in self._quarters if 0 <= each * QUARTER < self._latest}
         db.executemany("INSERT OR IGNORE INTO crawler_logged VALUES (?)", [(hour,) for hour in logged])
         db.executemany("UPDATE crawler_uptime SET counted = max(counted, ?) WHERE first = ?", self._counted)
         for day in {key[0] for key in days}:
@@ -141,7 +141,7 @@ class Tally:
         self._sums, self._unlisted, self._quarters, self._counted = {}, set(), set(), []
 
     def _hour_of_quarter(self, quarter: float) -> int:
-        start = int(quarter) * _QUARTER
+        start = int(quarter) * QUARTER
         return start - datetime.fromtimestamp(start, self._zone).minute * 60
 
     def _new_sums(self, hour: int, crawler: Crawler, standing: Standing) -> _Sums:

@@ -42,12 +42,6 @@ def next_hours(
     return hours
 
 
-def peak_within_hour(hours: list[dict[str, Any]], now: float) -> bool:
-    """Whether a forecast peak is under way or starts within the hour. `hours` may be some hours old."""
-    peaks = (datetime.fromisoformat(hour["start"]).timestamp() for hour in hours if hour["peak"])
-    return any(start - HOUR < now < start + HOUR for start in peaks)
-
-
 def surge_threshold(high: float, shares: np.ndarray, zone: ZoneInfo, now: float) -> int:
     """Today's count past which there is a surge, given the top of today's interval."""
     clock = datetime.fromtimestamp(now, zone)

@@ -13,9 +13,11 @@ from ..forecast.series import Series
 from ..forecast.summary import METHODS, days_ahead, summarise
 from .counts import REST
 from .days import Days, sum_by
-from .hours import hour_shares, next_hours, peak_within_hour, surge_threshold
+from .hours import hour_shares, next_hours, surge_threshold
 from .identify import KINDS
+from .peaks import peak_within_hour
 from .roster import roster
+from .running import UNSEEN
 from .standing import Standing
 from .tables import reading
 
@@ -36,10 +38,10 @@ def crawler_report(
 ) -> dict[str, Any]:
     """docs/crawlers.md lists the keys, which are all there even when nothing has been counted."""
     with reading(state) as db:
-        return _report(db, settings, now, request or Request())
+        return report_from(db, settings, now, request or Request())
 
 
-def _report(db: sqlite3.Connection, settings: Settings, now: float, request: Request) -> dict[str, Any]:
+def report_from(db: sqlite3.Connection, settings: Settings, now: float, request: Request) -> dict[str, Any]:
     method = request.method
     zone = ZoneInfo(settings.crawlers.time_zone)
     table = Days.read(db, zone, now)
@@ -59,8 +61,7 @@ def _report(db: sqlite3.Connection, settings: Settings, now: float, request: Req
         "origin_seconds_per_page": _seconds_per_page(db),
     }
     if not report["recent"]["crawlers"]:
-        unseen = "No crawler has been seen; a log shows them only if it has user agents."
-        report["message"] = f"{report['message'] or ''} {unseen}".lstrip()
+        report["message"] = f"{report['message'] or ''} {UNSEEN}".lstrip()
     if not report["forecast"]:
         return report
 

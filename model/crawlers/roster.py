@@ -6,7 +6,7 @@ from typing import Any
 from .standing import Standing
 
 DAYS = 28
-_LISTED = 50
+LISTED = 50
 
 _QUERY = """
 SELECT name, kind, standing, total(pages), total(requests), total(timed), total(origin_seconds),
@@ -20,15 +20,15 @@ def roster(db: sqlite3.Connection) -> dict[str, Any]:
     """Over the last DAYS days on which any crawler came."""
     recent = "SELECT DISTINCT day FROM crawler_days ORDER BY day DESC LIMIT ?"
     since, until = db.execute(f"SELECT min(day), max(day) FROM ({recent})", (DAYS,)).fetchone()
-    crawlers = [_crawler(*row) for row in db.execute(_QUERY, (since,))]
+    crawlers = [crawler_row(*row) for row in db.execute(_QUERY, (since,))]
     standings = {
         standing.value: sum(each["pages"] for each in crawlers if each["standing"] == standing)
         for standing in Standing
     }
-    return {"since": since, "until": until, "standings": standings, "crawlers": crawlers[:_LISTED]}
+    return {"since": since, "until": until, "standings": standings, "crawlers": crawlers[:LISTED]}
 
 
-def _crawler(name: str, kind: str, standing: str, *sums: float) -> dict[str, Any]:
+def crawler_row(name: str, kind: str, standing: str, *sums: float) -> dict[str, Any]:
     pages, requests, timed, seconds, size, proxied, hits, robots_reads, judged, disallowed = sums
     return {
         "name": name,
@@ -38,6 +38,8 @@ def _crawler(name: str, kind: str, standing: str, *sums: float) -> dict[str, Any
         "requests": int(requests),
         "bytes": int(size),
         "origin_seconds": round(seconds, 3) if timed else None,
+        "proxied": int(proxied),
+        "hits": int(hits),
         "hit_share": round(hits / proxied, 4) if proxied else None,
         "robots_reads": int(robots_reads),
         "disallowed": int(disallowed),

@@ -1,5 +1,6 @@
-"""A forecast from the files that an owner names: access logs, or one table of daily counts."""
+"""A forecast from the server's own logs, from an owner's, or from one table of daily counts."""
 
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -7,15 +8,32 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from ...config.errors import UserError
 from ...config.settings import Settings
 from ...config.state import StateFolder
 from ..forecast.series import Series
 from ..forecast.summary import summarise
 from ..forecast.table import read_table
-from ..history.intake import import_logs
+from ..history.intake import digest, import_logs
 from ..logs.reader import Reading
 from .days import day_of
-from .report import Request, crawler_report
+from .report import Request, crawler_report, report_from
+from .running import Counted, mark_of
+from .tables import reading as reading_counts
+
+
+def count_own_logs(settings: Settings, clock: Callable[[], float]) -> Counted:
+    """Where the logs cannot be added, as on a full disk, what was counted before is still reported."""
+    state, fault = StateFolder(settings.state), None
+    try:
+        digest(state, settings)
+    except (UserError, OSError) as error:
+        fault = str(error)
+    with reading_counts(state) as db:
+        digested = db.execute("SELECT 1 FROM sqlite_master WHERE name = 'positions'").fetchone()
+        positions = dict(db.execute("SELECT file, position FROM positions")) if digested else {}
+        report = report_from(db, settings, clock(), Request())
+        return Counted(report=report, positions=positions, mark=mark_of(db), fault=fault)
 
 
 def table_report(path: Path, settings: Settings, now: float, request: Request) -> dict[str, Any]:

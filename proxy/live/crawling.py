@@ -1,25 +1,201 @@
-"""Crawlers as the running server sees them."""
+"""Crawlers as the running server sees them: who they are, what they cost, and whether they surge."""
 
+import asyncio
+import logging
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import asdict
+from time import time
 from typing import TYPE_CHECKING, Any
+from zoneinfo import ZoneInfo
 
+from pydantic_core import from_json
+
+from ...config.errors import UserError
 from ...config.settings import Settings
+from ...model.crawlers.counts import FROM_STORE, QUARTER
+from ...model.crawlers.identify import KINDS, Crawler
+from ...model.crawlers.peaks import peak_within_hour
+from ...model.crawlers.running import Counted, Sums, Uncounted, mark_of, nothing_counted
+from ...model.crawlers.standing import kind_of
+from ...model.crawlers.tables import reading
+from ..core.reply import Reply
+from ..core.request import Request
+from .crawler_notes import CrawlerNotes
+from .jobs import run_job
+from .verifier import Verifier
 
 if TYPE_CHECKING:
     from .server import Server
 
+_PATIENCE = 20  # seconds that /stats waits for the first report
+_RETRY_AFTER = 60
+
+_log = logging.getLogger(__name__)
+
 
 class Crawling:
     def __init__(self, server: "Server") -> None:
+        self.source: Callable[[], Awaitable[Counted]] = self.count_here
+        self.counted = nothing_counted(ZoneInfo(server.settings.crawlers.time_zone), time())
+        self.simulated = False  # set by the demo, and shown wherever its figures are
         self._server = server
+        self._log = server.traffic.log
+        self._verifier = Verifier(server.settings)
+        self._notes = CrawlerNotes(server.state, server.started)
+        self._uncounted = Uncounted()
+        self._by_kind: dict[str, Sums] = defaultdict(Sums)  # since the start
+        self._ready = asyncio.Event()
+        self._due = False
+        self._counting = False
+        self._changed = self._history_changed()
+        self._fault: str | None = None
+        self._surge_told = ""
+
+        if self._changed or any(server.state.logs.glob("access-*.log")):
+            # After a long stop, logs that were never counted may be old enough to expire.
+            self._log.files.may_expire = False
+            self.recount_soon()
+        else:
+            self._ready.set()
+        server.traffic.on_crawler = self._count
+        server.dispatcher.on_robots = self._notes.saw_robots
+        server.engine.kind_of = self._kind_of
 
     def start(self) -> None:
-        pass
+        self._server.spawn(self._verifier.run())
+        self._server.spawn(self._notes.run())
+        self._server.every(0.25, self._keep_counted)
+        self._server.every(0.25, self._watch)
 
     def configure(self, settings: Settings) -> None:
         """On reload, before anything else changes. Raises UserError to refuse the settings."""
+        self._verifier.configure(settings)
+        if settings.crawlers != self._server.settings.crawlers:
+            self.recount_soon()
 
     async def stop(self) -> None:
         """The access log has been written to its end."""
+        await self._write_notes()
+
+    def recount_soon(self) -> None:
+        self._due = True
+
+    async def count_here(self) -> Counted:
+        """Brings our logs into history.db and reports on it, in another process."""
+        await self._write_notes()
+        settings = self._server.settings.model_dump_json(include={"state", "crawlers"})
+        return from_json(await run_job("counting_job", settings.encode()))
 
     async def figures(self) -> dict[str, Any]:
-        return {}
+        if not self._ready.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._ready.wait(), _PATIENCE)
+        report = self._uncounted.on_top_of(self.counted["report"], time())
+        if not self._ready.is_set():
+            report["message"] = "The logs are still being counted."
+        return report | {
+            "peak": self._server.engine.warmer.crawler_peak,
+            "since_start": {kind: asdict(self._by_kind[kind]) for kind in KINDS},
+            "dns": self._verifier.stats,
+            "fault": self._fault or self._notes.fault,
+            "simulated": self.simulated,
+        }
+
+    def _count(self, request: Request, reply: Reply, size: int | None) -> None:
+        crawler, line = request.profile.agent.crawler, request.line
+        assert crawler
+        standing = self._verifier.standing(crawler, request.client)
+        uncounted = self._uncounted.sums(self._log.offset, request.time, crawler, standing)
+        for sums in (uncounted, self._by_kind[kind_of(crawler, standing)]):
+            sums.requests += 1
+            sums.pages += reply.is_page and line.is_get
+            sums.bytes += len(reply.body or b"") if size is None else size
+            sums.robots_reads += line.page == "/robots.txt"
+            if reply.outcome in FROM_STORE:
+                sums.hits += 1
+            else:
+                sums.origin_seconds += reply.origin_time or 0
+
+    def _kind_of(self, crawler: Crawler, address: str) -> str:
+        return kind_of(crawler, self._verifier.standing(crawler, address))
+
+    async def _watch(self) -> None:
+        if not self._counting:
+            self._uncounted.fold()
+        report, now = self.counted["report"], time()
+        self._server.engine.warmer.crawler_peak = peak_within_hour(report["hours"], now)
+        today, surge = self._uncounted.today(report, now).values()
+        if surge["active"] and self._surge_told != today["date"]:
+            self._surge_told = today["date"]
+            _log.warning(
+                "Crawler surge: %d pages so far today, where over %d is far above the forecast. "
+                "/stats names the crawlers, and crawlers.budgets can limit them.",
+                today["pages"],
+                surge["threshold"],
+            )
+
+    async def _keep_counted(self) -> None:
+        """Counts when asked to, when someone else has, and as the forecast's hours pass."""
+        quarter = time() // QUARTER
+        while not self._due and quarter == time() // QUARTER and not await self._others_counted():
+            await asyncio.sleep(0.25)
+        self._due, self._counting, began = False, True, time()
+        try:
+            await self._recount()
+        finally:
+            self._counting = False
+            self._ready.set()
+        if self._fault:
+            self._due = True
+            await asyncio.sleep(_RETRY_AFTER)
+        else:
+            # A long import changes the counts all the time.
+            await asyncio.sleep(min(time() - began, _RETRY_AFTER))
+
+    async def _recount(self) -> None:
+        await self._log.flush()
+        flushed = self._log.offset
+        try:
+            self.counted = await self.source()
+        except UserError as error:
+            fault = str(error)
+        else:
+            fault, positions, starts = (
+                self.counted["fault"],
+                self.counted["positions"],
+                self._log.files.starts,
+            )
+            ends = [starts[name] + position for name, position in (positions or {}).items() if name in starts]
+            self._uncounted.drop_before(flushed if positions is None else max(ends, default=0))
+        if fault and fault != self._fault:
+            _log.error("Crawlers' counts are not up to date, and serving goes on: %s", fault)
+        self._fault = fault
+        # Also after a fault, which may be the very disk that the logs have filled.
+        if not self._log.files.may_expire:
+            self._log.files.may_expire = True
+            await asyncio.to_thread(self._log.files.expire, time())
+
+    async def _write_notes(self) -> None:
+        await self._verifier.save()
+        await self._notes.write(uptime=True)
+
+    async def _others_counted(self) -> bool:
+        before, self._changed = self._changed, self._history_changed()
+        if before == self._changed or self.counted["positions"] is None:
+            return False
+        try:
+            return await asyncio.to_thread(self._mark) != self.counted["mark"]
+        except UserError:
+            return True
+
+    def _mark(self) -> list[float]:
+        with reading(self._server.state) as db:
+            return mark_of(db)
+
+    def _history_changed(self) -> int:
+        try:
+            return self._server.state.history.stat().st_mtime_ns
+        except OSError:
+            return 0

@@ -73,9 +73,8 @@ class Verifier:
     def __init__(
         self, settings: Settings, resolver: Resolver | None = None, clock: Callable[[], float] = time.time
     ) -> None:
-        self._enabled = settings.crawlers.verify
+        self.configure(settings)
         self._state = StateFolder(settings.state)
-        self._claims = Claims(settings.crawlers)
         self._resolver = resolver or SystemResolver()
         self._clock = clock
         self._verdicts: LRUCache[str, Verdict] = LRUCache(MOST_ADDRESSES)
@@ -84,6 +83,11 @@ class Verifier:
         self._waiting: asyncio.Queue[str] = asyncio.Queue(MOST_WAITING)
         self._saving_fails = False
         self.stats = {"lookups": 0, "failed": 0, "shed": 0}
+
+    def configure(self, settings: Settings) -> None:
+        """Reads the range files again. Raises UserError, and then changes nothing."""
+        self._claims = Claims(settings.crawlers)
+        self._enabled = settings.crawlers.verify
 
     def standing(self, crawler: Crawler, address: str) -> Standing:
         verdict = None

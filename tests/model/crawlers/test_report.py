@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from forecache.model.crawlers.hours import peak_within_hour
+from forecache.model.crawlers.peaks import peak_within_hour
 from forecache.model.crawlers.report import Request
 from support.crawling import GPTBOT, Crawled, at, crawl, hourly
 
