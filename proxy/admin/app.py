@@ -1,12 +1,17 @@
 """The admin listener's routes."""
 
 import socket
+from typing import Any
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
+from pydantic_core import to_json
 
 from ..live.server import Server
+from .dashboard import dashboard_routes
 from .guard import check_access
+from .metrics import CONTENT_TYPE, exposition
+from .paths import common_paths
 from .purging import purge
 
 _HEALTH = ("/health", "/healthz")
@@ -28,15 +33,27 @@ async def start_admin(server: Server, listener: socket.socket) -> web.AppRunner:
         )
 
     async def stats(_: web.Request) -> web.Response:
-        return web.json_response(await server.figures())
+        return _json(await server.figures())
+
+    async def paths(_: web.Request) -> web.Response:
+        return _json({"paths": common_paths(server.engine.warmer.knowledge)})
+
+    async def metrics(_: web.Request) -> web.Response:
+        return web.Response(body=exposition(await server.figures()), headers={"Content-Type": CONTENT_TYPE})
 
     async def purge_route(request: web.Request) -> web.Response:
         return await purge(request, server)
 
     app = web.Application(middlewares=[guard])
     app.add_routes([web.get(path, health) for path in _HEALTH])
-    app.add_routes([web.get("/stats", stats), web.post("/purge", purge_route)])
+    app.add_routes([web.get("/stats", stats), web.get("/paths", paths), web.get("/metrics", metrics)])
+    app.add_routes([web.post("/purge", purge_route), *dashboard_routes()])
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
     await web.SockSite(runner, listener).start()
     return runner
+
+
+def _json(data: dict[str, Any]) -> web.Response:
+    """Several times faster than the json module, and visitors wait while years of history are written."""
+    return web.Response(body=to_json(data, inf_nan_mode="null"), content_type="application/json")

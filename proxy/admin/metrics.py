@@ -1,0 +1,117 @@
+"""/metrics: the figures of /stats in Prometheus's text format."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily as Counter
+from prometheus_client.core import GaugeMetricFamily as Gauge
+from prometheus_client.core import Metric
+from prometheus_client.registry import Collector
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+# Type, name, where the figure is in /stats, and meaning. No label takes a value that a visitor chooses.
+_PLAIN = (
+    (Gauge, "uptime_seconds", "uptime", "Time since the server started."),
+    (Gauge, "connections", "cache.connections", "Open connections from visitors."),
+    (Gauge, "store_entries", "cache.entries", "Stored responses."),
+    (Gauge, "store_bytes", "cache.bytes", "Size of the store."),
+    (Gauge, "store_max_bytes", "cache.max_bytes", "The store's bound."),
+    (Counter, "store_evictions", "cache.evictions", "Responses dropped to make room."),
+    (Counter, "origin_fetches", "cache.origin_fetches", "Requests sent to the origin."),
+    (Counter, "origin_seconds", "cache.origin_seconds", "Time that requests waited for the origin."),
+    (Gauge, "origin_active", "cache.origin_active", "Fetches under way."),
+    (Gauge, "origin_queued", "cache.origin_queued", "Fetches waiting for a connection."),
+    (Counter, "log_lines_lost", "cache.log_lines_lost", "Access log lines that were never written."),
+    (Counter, "prefetch_warmed", "prefetch.warmed", "Pages fetched ahead of visitors."),
+    (Counter, "prefetch_used", "prefetch.used", "Warmed pages that someone then asked for."),
+    (Gauge, "prefetch_wasted", "prefetch.wasted", "Warmed pages that nobody asked for in time."),
+    (Gauge, "prefetch_waits_saved", "prefetch.waits_saved", "Waits for the origin that warming removed."),
+    (Gauge, "prefetch_saved_seconds", "prefetch.origin_seconds_saved", "The length of those waits."),
+    (Counter, "prefetch_spent_seconds", "prefetch.origin_seconds_spent", "Origin time spent on warming."),
+    (Counter, "prefetch_predictions", "prefetch.predictions", "Views whose next pages were predicted."),
+    (Counter, "prefetch_shed", "prefetch.shed", "Views passed over for lack of time."),
+    (Gauge, "prefetch_queued", "prefetch.queued", "Work waiting for the warmer."),
+    (Gauge, "prefetch_paused", "prefetch.paused", "1 while warming is paused."),
+    (Gauge, "prefetch_enabled", "prefetch.enabled", "1 if warming is on."),
+    (Counter, "hints_prefetched", "hints.prefetched", "Pages that browsers fetched on a hint."),
+    (Counter, "hints_opened", "hints.opened", "Those that were then opened."),
+    (Gauge, "model_loaded", "model.loaded", "1 if there is a model."),
+    (Gauge, "model_pages", "model.pages", "Pages that the model knows."),
+    (Gauge, "model_trained_timestamp_seconds", "model.trained_at", "When the model was trained."),
+    (Counter, "model_trainings", "model.trainings", "Trainings that this server has run."),
+    (Gauge, "crawler_pages_today", "crawlers.today.pages", "Pages that crawlers have had today."),
+    (Gauge, "crawler_surge", "crawlers.surge.active", "1 while crawling is far above the forecast."),
+    (Gauge, "crawler_surge_threshold_pages", "crawlers.surge.threshold", "Today's count that makes a surge."),
+    (Gauge, "crawler_peak", "crawlers.peak", "1 if a forecast peak is under way or within the hour."),
+    (Counter, "crawler_dns_lookups", "crawlers.dns.lookups", "Crawlers' addresses looked up."),
+    (Counter, "crawler_dns_failures", "crawlers.dns.failed", "Lookups that DNS did not answer."),
+)
+_BY_LABEL = (
+    ("requests", "outcome", "cache.outcomes", "Requests answered."),
+    ("unstored", "reason", "cache.pass_reasons", "Answers that could not be stored."),
+    ("refusals", "reason", "cache.refusals", "Requests that forecache answered itself."),
+)
+_BY_KIND = {
+    "requests": "Crawlers' requests.",
+    "pages": "Pages among them.",
+    "hits": "Those answered from the store.",
+    "bytes": "Bytes of body sent to crawlers.",
+    "origin_seconds": "Origin time spent on crawlers.",
+}
+_FAULTS = {"log": "cache.log_fault", "model": "model.fault", "crawlers": "crawlers.fault"}
+
+
+class _Figures(Collector):
+    def __init__(self, figures: Mapping[str, Any]) -> None:
+        self._figures = figures
+
+    def collect(self) -> Iterator[Metric]:
+        for family, name, path, meaning in _PLAIN:
+            if (value := self._at(path)) is not None:
+                yield family(f"forecache_{name}", meaning, value)
+        for name, label, path, meaning in _BY_LABEL:
+            yield _labelled(Counter, name, meaning, label, self._at(path))
+        faults = {part: self._at(path) is not None for part, path in _FAULTS.items()}
+        yield _labelled(Gauge, "fault", "1 while this part has a fault, which /stats names.", "part", faults)
+        yield from self._crawlers()
+        for name, value in (self._at("fleet") or {}).items():
+            if isinstance(value, int | float):
+                yield Gauge(f"forecache_fleet_{name}", f"fleet.{name} in /stats.", value)
+
+    def _crawlers(self) -> Iterator[Metric]:
+        for name, meaning in _BY_KIND.items():
+            values = {kind: sums[name] for kind, sums in self._at("crawlers.since_start").items()}
+            yield _labelled(Counter, f"crawler_{name}", meaning, "kind", values)
+        standings = self._at("crawlers.recent.standings")
+        yield _labelled(Gauge, "crawler_recent_pages", "Pages in the last 28 days.", "standing", standings)
+        forecast = Gauge(
+            "forecache_crawler_forecast_pages", "A day's forecast.", labels=("days_ahead", "figure")
+        )
+        for ahead, day in enumerate(self._at("crawlers.forecast")):
+            for figure in ("pages", "expected", "low", "high"):
+                forecast.add_metric((str(ahead), figure), day[figure])
+        yield forecast
+
+    def _at(self, path: str) -> Any:
+        value: Any = self._figures
+        for key in path.split("."):
+            value = value.get(key) if value else None
+        return value
+
+
+def _labelled(
+    family: type[Counter | Gauge], name: str, meaning: str, label: str, values: Mapping[str, float]
+) -> Metric:
+    metric = family(f"forecache_{name}", meaning, labels=(label,))
+    for key, value in values.items():
+        metric.add_metric((str(key),), value)
+    return metric
+
+
+def exposition(figures: Mapping[str, Any]) -> bytes:
+    registry = CollectorRegistry()
+    registry.register(_Figures(figures))
+    ProcessCollector(registry=registry)
+    return generate_latest(registry)
