@@ -1,0 +1,1 @@
+"""The demo: a slow sample site, its simulated traffic, and what warming makes of them."""

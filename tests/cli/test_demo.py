@@ -1,0 +1,52 @@
+import json
+import os
+import signal
+import subprocess
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+from support.history import crawlers_in
+from support.proxy import FORECACHE, PATIENCE, ask, until
+
+
+@contextmanager
+def demo(folder, *flags):
+    """Checks on the way out that it ended quietly and left no file."""
+    environment = os.environ | {"TMPDIR": str(folder), "FORECACHE_PREFETCH__ENABLED": "false"}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*FORECACHE, "demo", *flags], env=environment, cwd=folder, **pipes) as process:
+        try:
+            yield process
+            assert process.communicate(timeout=PATIENCE)[1] == ""
+        finally:
+            process.kill()
+    assert process.returncode == 0
+    assert list(folder.iterdir()) == []
+
+
+def test_it_measures_warming_and_keeps_serving_while_a_second_demo_takes_other_ports(tmp_path_factory):
+    with demo(tmp_path_factory.mktemp("first"), "--json") as first:
+        result = json.loads(first.stdout.readline())
+        plain, warmed = result["plain"], result["forecache"]
+        assert result["simulated"] and plain["page_views"] == warmed["page_views"] > 100
+        assert warmed["waits"] < plain["waits"]
+
+        with demo(tmp_path_factory.mktemp("second"), "--once") as second:
+            text = second.stdout.read()
+        assert "simulated" in text and "without warming" in text and "http://" not in text
+
+        site, admin = (urlsplit(result[name]).port for name in ("site", "dashboard"))
+        assert "Sample guides" in ask(site, "/").text
+        stats = ask(admin, "/stats").json()
+        assert stats["cache"]["requests"] > warmed["page_views"] + 1
+        assert stats["crawlers"]["simulated"] and len(stats["crawlers"]["forecast"]) == 7
+        assert stats["crawlers"]["dns"]["lookups"] == 0
+        assert crawlers_in(stats)["Googlebot", "fake"]["obeys_robots"] is False
+        assert ask(admin, "/paths").json()["paths"][0]["next"]
+        first.terminate()
+
+
+def test_ctrl_c_during_the_start_leaves_nothing_behind(tmp_path):
+    with demo(tmp_path) as process:
+        until(lambda: list(tmp_path.glob("*/state")))
+        process.send_signal(signal.SIGINT)
