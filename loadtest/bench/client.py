@@ -1,13 +1,15 @@
 """Sends each request once and reads the whole answer: for filling caches and for checking them."""
 
+import re
 import socket
 import ssl
+import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 
 import httptools
 
-from .machine import BenchError
+from .machine import BenchError, program
 
 _CONNECTIONS = 8
 
@@ -42,10 +44,13 @@ def connect(port: int, tls: bool = False) -> socket.socket:
 
 
 def cipher_at(port: int) -> str:
-    with connect(port, tls=True) as connection:
-        assert isinstance(connection, ssl.SSLSocket)
-        name, protocol, _ = connection.cipher() or ("", "", 0)
-    return f"{protocol} {name}"
+    """The protocol, cipher and key exchange that the system's OpenSSL, which wrk uses, agrees on."""
+    command = [program("openssl"), "s_client", "-brief", "-connect", f"127.0.0.1:{port}"]
+    output = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True).stderr
+    terms = re.findall(r"(?:Protocol version|Ciphersuite|Temp Key|Negotiated \S+ group): (.*)", output)
+    if not terms:
+        raise BenchError(f"The TLS handshake failed:\n{output}")
+    return ", ".join(terms)
 
 
 def _read(connection: socket.socket) -> Answer:

@@ -143,14 +143,17 @@ class Forecache(Contender):
 class Nginx(Contender):
     name = "nginx"
     tuning = "access_log access.log;"
+    small_sendfile = "on"
 
     def launch(self) -> None:
-        start_nginx(self.processes, self.folder, filled("proxy.conf", tuning=self.tuning, **self.values))
+        server = filled("proxy.conf", tuning=self.tuning, small_sendfile=self.small_sendfile, **self.values)
+        start_nginx(self.processes, self.folder, server)
 
 
 class TunedNginx(Nginx):
     name = "nginx-tuned"
     tuning = "access_log access.log combined buffer=64k flush=200ms; open_file_cache max=15000 inactive=10m;"
+    small_sendfile = "off"  # quicker at 1 KB, slower at 16
 
 
 class Varnish(Contender):

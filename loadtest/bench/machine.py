@@ -23,7 +23,7 @@ class BenchError(Exception):
 def program(name: str) -> str:
     if found := shutil.which(name) or shutil.which(name, path="/usr/sbin"):
         return found
-    raise BenchError(f"{name} is not installed. Debian's packages are nginx, varnish and wrk.")
+    raise BenchError(f"{name} is not installed. Debian's packages are nginx, varnish, wrk and openssl.")
 
 
 def free_port() -> int:
