@@ -67,6 +67,6 @@ def levelness(samples: list[Sample]) -> Verdict:
 def memory(stage: Stage, plan: Plan) -> Result:
     with soaking(stage, store_mib=32) as server:
         at_start = server.resident_mib()
-        result = judged("Memory", server, list(churn(server, max(5, plan.seconds * 7), rate=6000)))
+        result = judged("Memory", server, list(churn(server, plan.seconds * 10, rate=6000)))
     result.details["MiB at the start, with the model"] = round(at_start)
     return result
