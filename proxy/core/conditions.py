@@ -9,6 +9,8 @@ _RANGE = re.compile(rb"(?i)bytes=\s*(\d{0,18})-(\d{0,18})")
 
 def is_unchanged(conditions: dict[bytes, bytes], etag: bytes | None, modified: bytes) -> bool:
     if b"if-none-match" in conditions:
+        if conditions[b"if-none-match"] == etag:
+            return True
         tags = [tag.removeprefix(b"W/") for tag in members(conditions[b"if-none-match"])]
         return b"*" in tags or (etag is not None and etag.removeprefix(b"W/") in tags)
     since, changed = parse_date(conditions.get(b"if-modified-since", b"")), parse_date(modified)

@@ -10,7 +10,7 @@ from .fields import deserialise, serialise
 from .negotiation import prefers
 from .policy import Terms, is_asset
 from .reasons import Outcome, Reason
-from .reply import Reply, cache_status, status_line
+from .reply import Reply, hit_status, status_line
 from .request import Key, Request
 from .response import BODILESS, TAG_HEADERS, Response
 
@@ -39,7 +39,7 @@ class Audience(NamedTuple):
 class Body:
     """The response in one content coding."""
 
-    __slots__ = ("age", "coding", "content", "etag", "head", "hit", "unchanged_head")
+    __slots__ = ("age", "coding", "content", "etag", "head", "unchanged", "unchanged_head", "whole")
 
     def __init__(self, coding: bytes, content: bytes, head: bytes, etag: bytes | None) -> None:
         self.coding = coding
@@ -48,7 +48,8 @@ class Body:
         self.etag = etag
         self.unchanged_head: bytes | None = None
         self.age = -1
-        self.hit: Reply | None = None  # the whole reply, good for as long as its Age is
+        self.whole: Reply | None = None  # this and the 304 are good for as long as that Age is
+        self.unchanged: Reply | None = None
 
 
 def is_recodable(response: Response, length: int, settings: Settings) -> bool:
@@ -208,14 +209,24 @@ class Entry:
         return not self.vary or self.selector == request.select(self.vary)
 
     def hit(self, request: Request, body: Body, now: float) -> Reply:
+        """Replies that many visitors get alike are made once for each Age."""
         age = int(now - self.born)
-        if body.age == age and body.hit is not None and request.profile.conditions is None:
-            return body.hit
-        status = cache_status(f"; hit; ttl={int(self.expires - self.born) - age}")
-        reply = self.answer(request, body, now, status, Outcome.HIT)
+        if age != body.age:
+            body.age, body.whole, body.unchanged = age, None, None
         if request.profile.conditions is None:
-            body.age, body.hit = age, reply
-        return reply
+            if body.whole is None:
+                body.whole = self._hit(request, body, now)
+            return body.whole
+        if not is_unchanged(request.conditions, body.etag, self._modified or b""):
+            return self._hit(request, body, now)
+        if body.unchanged is None:
+            body.unchanged = self._hit(request, body, now)
+        return body.unchanged
+
+    def _hit(self, request: Request, body: Body, now: float) -> Reply:
+        return self.answer(
+            request, body, now, hit_status(int(self.expires - self.born) - body.age), Outcome.HIT
+        )
 
     def answer(
         self,
@@ -230,7 +241,7 @@ class Entry:
         """The whole response, a part of it or 304, as the request's conditions have it."""
         status, head, content = self.status, body.head, body.content
         if request.profile.conditions and status == 200:
-            status, head, content = self._conditional(request, request.profile.conditions, body)
+            status, head, content = self._conditional(request, request.conditions, body)
         length = b"" if status in BODILESS else b"Content-Length: %d\r\n" % len(content)
         head = b"%b%bAge: %d\r\n%b\r\n" % (head, length, max(0, now - self.born), lines)
         return Reply(status, head, content, outcome, reason, origin_time, self.media_type)

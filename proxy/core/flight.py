@@ -3,16 +3,17 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
+from .changing import CONDITIONS
 from .entry import Entry
 from .policy import Terms
-from .profile import CHUNKED, CONDITIONS
+from .profile import CHUNKED
 from .purge import Purge
 from .reasons import Outcome, Reason
 from .request import Request
 from .response import Response
 
 _NOTHING: frozenset[bytes] = frozenset()
-_NEGOTIATED_HERE = CONDITIONS | {b"accept-encoding"}
+_NEGOTIATED_HERE = frozenset((*CONDITIONS, b"accept-encoding"))
 
 
 class Kind(Enum):
@@ -67,7 +68,7 @@ class Flight:
         method, target, extra = "GET", request.line.page, b""
         if self.kind is Kind.PASS:
             method, target = request.line.method, request.line.target
-            fields = profile.onward(None)
+            fields = profile.onward(None, request.values)
             if profile.upgrade:
                 extra = b"Connection: upgrade\r\nUpgrade: websocket\r\n"
             elif profile.body_length == CHUNKED:
@@ -75,9 +76,9 @@ class Flight:
             elif profile.body_length or method in ("POST", "PUT", "PATCH"):
                 extra = b"Content-Length: %d\r\n" % profile.body_length
         elif self.kind is Kind.SOLO and not self.stale:
-            fields = profile.onward(_NOTHING)
+            fields = profile.onward(_NOTHING, request.values)
         else:
-            fields = profile.onward(_NEGOTIATED_HERE)
+            fields = profile.onward(_NEGOTIATED_HERE, request.values)
             extra = b"Accept-Encoding: %b\r\n" % (profile.offer or b"identity")
             if self.stale:
                 extra += self.stale.validators()

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from ipaddress import IPv4Network, IPv6Address, IPv6Network, ip_address
 
+from .fields import members
 from .memo import Memo
 
 # These carry the visitor's address.
@@ -34,15 +35,16 @@ class Networks:
 
     def __init__(self, networks: Iterable[IPv4Network | IPv6Network]) -> None:
         self._networks = list(networks)
-        self._hops = Memo(self._read_hop, 16384)
+        self._hops = Memo(self._read_hop)
+        self.clients = Memo(self._first_outside, 32768)
 
     def __contains__(self, address: str) -> bool:
         return bool(self._networks) and self._hops[address.encode()][1]
 
-    def first_outside(self, chain: list[bytes]) -> str | None:
+    def _first_outside(self, chain: bytes) -> str | None:
         """The visitor in a chain of forwarded addresses. Hops left of it are only the visitor's word."""
         address = None
-        for hop in reversed(chain):
+        for hop in reversed(members(chain)):
             address, inside = self._hops[hop]
             if not inside:
                 break

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from fnmatch import translate
 
 # Set and read by scripts or by a CDN, never by the site's own server.
 ANALYTICS_COOKIES = """
@@ -20,24 +19,20 @@ _IDENTITY_HEADERS = """
     """.split()
 
 
-def _any_of(patterns: Iterable[str]) -> re.Pattern[str]:
-    return re.compile("|".join(map(translate, patterns)))
+def _any_of(patterns: Iterable[str], letter: bytes) -> bytes:
+    """A regular expression for names in which * is any letters and ? is one."""
+    escaped = b"|".join(re.escape(pattern.encode()) for pattern in patterns)
+    return b"(?:%b)" % escaped.replace(rb"\*", letter + b"*").replace(rb"\?", letter)
 
 
 class Identity:
     def __init__(self, analytics_cookies: Iterable[str], identity_headers: Iterable[str]) -> None:
-        self._analytics = _any_of([*ANALYTICS_COOKIES, *analytics_cookies])
+        names = _any_of([*ANALYTICS_COOKIES, *analytics_cookies], b"[^=;]")
+        self.is_only_analytics = re.compile(rb"[; \t]*+(?:%b=[^;]*+[; \t]*+)*+" % names).fullmatch
         extra = [name.lower().replace("_", "-") for name in identity_headers]
-        self._headers = _any_of([*_IDENTITY_HEADERS, *extra])
+        self.is_identity_header = re.compile(_any_of([*_IDENTITY_HEADERS, *extra], b".")).fullmatch
 
-    def is_identity_header(self, name: bytes) -> bool:
-        return self._headers.match(name.decode("latin-1")) is not None
-
-    def is_analytics_cookie(self, name: bytes) -> bool:
-        return self._analytics.match(name.decode("latin-1")) is not None
-
-
-def cookie_names(header: bytes) -> list[bytes]:
-    """A cookie with no name is all value, which may be a secret, so it is listed as b""."""
-    pairs = [pair.partition(b"=") for pair in header.split(b";")]
-    return [name.strip() if equals else b"" for name, equals, _ in pairs if equals or name.strip()]
+    def naming_cookies(self, header: bytes) -> list[bytes]:
+        """A cookie with no name is all value, which may be a secret, so it is listed as b""."""
+        pairs = [pair.partition(b"=") for pair in header.split(b";") if not self.is_only_analytics(pair)]
+        return [name.strip() if equals else b"" for name, equals, _ in pairs]

@@ -2,25 +2,23 @@
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
-from urllib.parse import urljoin, urlsplit
 
 from .codings import GZIP, PLAIN
 from .commands import Prepare
+from .departures import ALONE_AFTER
 from .entry import Entry, audience_of, hidden_fields, is_recodable
+from .fallback import Fallback
 from .fields import serialise
 from .flight import Flight, Kind, Waiter
 from .policy import ABOUT_THE_REQUEST, Terms, judge
 from .purge import Purge
 from .reasons import Outcome, Reason
-from .reply import Reply, cache_status, own_reply, status_line
+from .reply import Reply, cache_status, status_line
 from .request import Request
 from .response import Response
 
 if TYPE_CHECKING:
     from .engine import Engine
-
-_GATEWAY_ERRORS = (502, 503, 504)
-_FAULT_STATUS: dict[Reason | None, int] = {Reason.TIMEOUT: 504, Reason.BUSY: 503}
 
 
 class Landings:
@@ -29,6 +27,7 @@ class Landings:
 
     def __init__(self, engine: "Engine") -> None:
         self._engine = engine
+        self._fallback = Fallback(engine)
         self.on_end: Callable[[Flight, Entry | None], None] = lambda flight, entry: None
 
     def responded(self, flight: Flight, response: Response, now: float) -> Reply | None:
@@ -68,13 +67,13 @@ class Landings:
         flight.terms, flight.response, flight.reason = None, None, fault
         if not begun:
             flight.answered = now
-            if flight.leader is not None and not self._cover(Waiter(flight.leader), flight, None, now):
-                self._refuse(flight.leader, flight, _FAULT_STATUS.get(fault, 502), now)
-        self._retry(flight, None, now)
+            if flight.leader is not None:
+                self._fallback.answer_leader(flight.leader, flight, now)
+        self._end(flight, None, now)
+        self._fallback.answer_waiters(flight, None, now)
 
     def close_to_newcomers(self, flight: Flight) -> None:
-        if self._engine.joinable.get(flight.slot) is flight:
-            del self._engine.joinable[flight.slot]
+        self._engine.departures.close_to_newcomers(flight)
 
     def _verdict(self, flight: Flight, response: Response, now: float) -> Terms | Reason:
         engine, profile = self._engine, flight.request.profile
@@ -103,23 +102,27 @@ class Landings:
         leader = flight.leader
         if response.status >= 500:
             flight.reason = Reason.ORIGIN_ERROR
-            if isinstance(verdict, Reason) or self._covering(flight.request, response.status, now):
-                if leader is not None and self._cover(Waiter(leader), flight, response.status, now):
+            if isinstance(verdict, Reason) or self._fallback.covering(flight.request, response.status, now):
+                if leader is not None and self._fallback.cover(Waiter(leader), flight, response.status, now):
                     flight.leader = None
-                self._retry(flight, response.status, now)
+                self._end(flight, None, now)
+                self._fallback.answer_waiters(flight, response.status, now)
                 return
         if isinstance(verdict, Reason):
             if leader is not None and leader.line.tracked:
-                flight.leader = None
-                self._engine.pass_as_it_came(leader, now)
+                self._pass_leader(flight, leader, now)
             self._unstorable(flight, verdict, now)
             return
         flight.terms, flight.reason = verdict, None
         if leader is not None and leader.line.tracked and 300 <= response.status < 400:
-            flight.leader = None
-            self._engine.pass_as_it_came(leader, now)
+            self._pass_leader(flight, leader, now)
         elif leader is not None and (leader.profile.conditions or not leader.line.is_get):
             self._demote_leader(flight)
+
+    def _pass_leader(self, flight: Flight, leader: Request, now: float) -> None:
+        """The answer was to a URL without this visitor's tracking parameters, and may have needed them."""
+        flight.leader = None
+        self._engine.answer(leader, self._engine.departures.pass_on(leader, now, Reason.TRACKED))
 
     def _demote_leader(self, flight: Flight) -> None:
         """The leader is answered from the entry, like those who joined later."""
@@ -244,50 +247,11 @@ class Landings:
         self._end(flight, None, now)
         for waiter in flight.waiters:
             # After a refused outsider, visitors from one address may still share a fetch.
-            rounds = waiter.rounds + (2 if alone and not flight.outsider else 1)
+            rounds = waiter.rounds + (ALONE_AFTER if alone and not flight.outsider else 1)
             self._engine.resume(waiter._replace(rounds=rounds), now)
 
-    def _retry(self, flight: Flight, status: int | None, now: float) -> None:
-        """Waiters take a stale copy if they may. Otherwise one tries again for all, once."""
-        self._end(flight, None, now)
-        hopeless = flight.failures or (flight.reason in _FAULT_STATUS and not flight.warming)
-        for waiter in flight.waiters:
-            if self._cover(waiter, flight, status, now):
-                continue
-            if hopeless:
-                self._refuse(waiter.request, flight, status or _FAULT_STATUS.get(flight.reason, 502), now)
-            else:
-                self._engine.resume(waiter._replace(failures=1), now)
-
-    def _refuse(self, request: Request, flight: Flight, status: int, now: float) -> None:
-        status = status if status in (500, *_GATEWAY_ERRORS) else 502
-        lines = b"Retry-After: 1\r\n" if flight.reason is Reason.BUSY else b""
-        cost = flight.origin_time if request is flight.leader else None
-        self._engine.answer(request, own_reply(status, flight.reason, now, lines=lines, origin_time=cost))
-
-    def _covering(self, request: Request, status: int | None, now: float) -> Entry | None:
-        """RFC 5861 §4, and RFC 9111 §4.2.4 for an origin that is down."""
-        entry = self._engine.store.find(request)
-        if entry is None or entry.status >= 500 or status not in (None, 500, *_GATEWAY_ERRORS):
-            return None
-        allowed = entry.terms.if_error if status == 500 else entry.terms.if_down
-        return entry if now - entry.expires < allowed else None
-
-    def _cover(self, waiter: Waiter, flight: Flight, status: int | None, now: float) -> bool:
-        entry = None if flight.kind is Kind.PASS else self._covering(waiter.request, status, now)
-        if entry is not None:
-            answered = f"; fwd-status={status}" if status else ""
-            lines = cache_status(
-                f"; fwd=stale{answered}; ttl={int((entry.expires - now) // 1)}", flight.reason
-            )
-            self._engine.answer(
-                waiter.request, self._engine.serve(waiter, entry, now, lines, Outcome.STALE, flight.reason)
-            )
-        return entry is not None
-
     def _end(self, flight: Flight, entry: Entry | None, now: float) -> None:
-        self.close_to_newcomers(flight)
-        self._engine.flights.discard(flight)
+        self._engine.departures.ended(flight)
         self._engine.shielded(self.on_end, flight, entry)
         self._engine.shielded(self._engine.warmer.landed, flight, entry, now)
 
@@ -309,16 +273,6 @@ class Landings:
         return self._engine.deliver(leader, None, reply)
 
     def _invalidate(self, request: Request, response: Response | None, now: float) -> None:
-        """RFC 9111 §4.4."""
-        host, pages = request.profile.host, {request.line.page}
-        values = response.values if response else {}
-        for name in values.keys() & (b"location", b"content-location"):
-            try:
-                url = urlsplit(urljoin(request.profile.site + request.line.target, values[name].decode()))
-            except ValueError:
-                continue
-            if url.netloc.lower() == host:
-                pages.add((url.path or "/") + (f"?{url.query}" if url.query else ""))
         if self._engine.settings.cache.enabled:
-            for page in pages:
-                self._engine.purge(Purge.of_page(host, page), now)
+            for purge in Purge.after_write(request, response):
+                self._engine.purge(purge, now)

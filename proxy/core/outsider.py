@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 
 from .fields import serialise
-from .forwarded import describes_place, forwarded_parameter
-from .profile import Profile, Vocabulary
+from .forwarded import ADDRESS_HEADERS, describes_place, forwarded_parameter
+from .profile import Profile
 from .request import NO_REFERRER, Line, Request
+from .vocabulary import Vocabulary
 
 # TEST-NET-1 belongs to nobody. Origins often trust loopback, where our connections come from.
 OUTSIDER = "192.0.2.1"
@@ -27,10 +28,13 @@ def outsider_profile(visitor: Profile, vary: Iterable[bytes], vocabulary: Vocabu
         if lowered == b"forwarded":
             place = [b'%b="%b"' % (p, v) for p in (b"host", b"proto") for v in forwarded_parameter(value, p)]
             fields.append((name, b";".join([b"for=" + OUTSIDER.encode(), *place])))
-        elif lowered == b"x-real-ip":
+        elif lowered in ADDRESS_HEADERS:
             fields.append((name, OUTSIDER.encode()))
         elif lowered in wanted or describes_place(lowered):
             fields.append((name, value))
+    # An origin that reads one of these and finds none would fall back on our own address.
+    told = ADDRESS_HEADERS.intersection(visitor.changing) - {b"x-forwarded-for"} | {b"x-real-ip"}
+    fields += [(name.title(), OUTSIDER.encode()) for name in sorted(told)]
     return Profile(serialise(fields), visitor.scheme, True, vocabulary)
 
 

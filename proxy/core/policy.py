@@ -4,6 +4,7 @@ from http import HTTPStatus
 from typing import NamedTuple
 
 from ...config.settings import Cache
+from .changing import CHANGING, CONDITIONS
 from .directives import delta_seconds
 from .fields import parse_date
 from .forwarded import ADDRESS_HEADERS
@@ -18,6 +19,8 @@ ABOUT_THE_REQUEST = frozenset(
 
 _HEURISTIC_STATUSES = frozenset((200, 203, 204, 300, 301, 308, 404, 405, 410, 414, 501))
 _KNOWN_STATUSES = frozenset(HTTPStatus)
+# Vary names for which no two requests can be compared. A shared fetch has no cookie or condition at all.
+_UNMATCHABLE = frozenset((b"*", *ADDRESS_HEADERS, *CHANGING)) - {b"cookie", b"referer", *CONDITIONS}
 _STREAMS = ("text/event-stream", "multipart/x-mixed-replace")
 _LONGEST_GUESS, _LONGEST_ASSET_GUESS = 300, 3600
 _SCRIPTS = ("text/css", "text/javascript", "application/javascript", "application/x-javascript")
@@ -103,7 +106,7 @@ def _forbidden(response: Response) -> Reason | None:
     # An application written for Varnish or nginx may mark its private pages in their words alone.
     if b"no-store" in values.get(b"surrogate-control", b"") or values.get(b"x-accel-expires") == b"0":
         return Reason.NO_STORE
-    if b"vary" in values and (b"*" in response.vary or not ADDRESS_HEADERS.isdisjoint(response.vary)):
+    if b"vary" in values and not _UNMATCHABLE.isdisjoint(response.vary):
         return Reason.VARY
     return Reason.STREAM if response.media_type in _STREAMS else None
 

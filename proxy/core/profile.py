@@ -1,38 +1,26 @@
-"""Everything that follows from a request's header fields, worked out once for each distinct set."""
+"""Everything that follows from a request's steady header fields, worked out once for each distinct set."""
 
 import re
-from enum import Enum, auto
-from typing import NamedTuple
 
-from ...config.settings import Settings
-from ...model.crawlers.identify import Crawler, crawler_of
 from ...model.logs.record import Purpose
-from ...model.visits.agents import looks_like_person
+from .agent import AGENTS
+from .changing import CHANGING, CONDITIONS, Pick, Values, picker
 from .codings import CHOICE, CHOICES, GZIP
 from .directives import CACHE_CONTROL, Directives
-from .fields import HOP_BY_HOP, Fields, by_name, deserialise, members, serialise
-from .forwarded import ADDRESS_HEADERS, Networks, describes_place, forwarded_parameter
-from .identity import Identity, cookie_names
-from .logline import escape
-from .memo import Memo
+from .fields import Fields, by_name, deserialise, members, serialise
+from .forwarded import forwarded_parameter
 from .negotiation import normalised
 from .reasons import Reason
+from .vocabulary import Role, Vocabulary
 
 CHUNKED = -1
 HINT_TAG = "forecache"
-CONDITIONS = frozenset((b"if-none-match", b"if-modified-since", b"range", b"if-range"))
 
 _HOST = re.compile(rb"(?:[a-z0-9_.-]{1,253}|\[[0-9a-f:.]{2,45}\])(?::\d{1,5})?")
-_PHONE = re.compile(rb"Mobi|Android|iPhone|iPod|Silk/|Kindle|BlackBerry|Opera Mini")
-_ROBOT = re.compile(rb"(?i)bot|crawl|spider|scrap")
-_CHROME = re.compile(rb"Chrome/(\d{1,4})\.")
-_OVERRIDES = frozenset(
-    b"x-original-url x-original-uri x-rewrite-url x-override-url x-http-method-override x-http-method"
-    b" x-method-override x-middleware-prefetch x-middleware-subrequest x-invoke-path".split()
-)
 _USUAL_OPTIONS = frozenset((b"close", b"keep-alive", b"upgrade", b"te", b"http2-settings"))
 _REQUEST_DIRECTIVES = ("no-cache", "no-store", "max-age", "min-fresh", "max-stale", "only-if-cached")
 _NO_DIRECTIVES: Directives = {}
+_WRITTEN_ANEW = frozenset((b"x-forwarded-for", b"x-forwarded-proto", b"referer"))
 
 
 class BadRequest(Exception):
@@ -41,90 +29,50 @@ class BadRequest(Exception):
         self.status = status
 
 
-class Role(Enum):
-    HOP = auto()  # ends here, or is written anew for the origin
-    ADDRESS = auto()
-    PLACE = auto()
-    OVERRIDE = auto()
-    IDENTITY = auto()
-    FORWARDED_IDENTITY = auto()
-
-
-class Agent(NamedTuple):
-    value: bytes
-    text: str  # for the log
-    person: bool
-    crawler: Crawler | None
-    sweeps: bool  # goes through a site page by page, unlike a monitor or a script
-    phone: bool
-    tags_speculation: bool
-
-
-def _agent(value: bytes) -> Agent:
-    text = escape(value)
-    chrome = _CHROME.search(value)
-    tags = chrome is not None and int(chrome[1]) >= 136
-    crawler = crawler_of(text)
-    sweeps = crawler is not None and (crawler.kind in ("search", "ai", "seo") or bool(_ROBOT.search(value)))
-    return Agent(value, text, looks_like_person(text), crawler, sweeps, bool(_PHONE.search(value)), tags)
-
-
-_AGENTS = Memo(_agent, 16384)
-
-
-class Vocabulary:
-    """What names of headers and cookies mean under the owner's settings."""
-
-    def __init__(self, settings: Settings) -> None:
-        self.cache = settings.cache
-        self.proxies = Networks(settings.trusted_proxies)
-        self._identity = Identity(settings.cache.analytics_cookies, settings.cache.identity_headers)
-        self.untrusted_relay: str | None = None  # the latest peer whose forwarding headers were ignored
-        self.roles = Memo(self._role)
-        self.analytics = Memo(self._identity.is_analytics_cookie)
-
-    def names_someone(self, name: bytes) -> bool:
-        return self.roles[name] in (Role.IDENTITY, Role.FORWARDED_IDENTITY)
-
-    def _role(self, spelling: bytes) -> Role | None:
-        # To CGI and WSGI, X_Real_IP and X-Real-IP are one header.
-        name = spelling.replace(b"_", b"-")
-        if name in HOP_BY_HOP or name in (b"host", b"expect", b"proxy", b"http2-settings"):
-            return Role.HOP
-        if name in ADDRESS_HEADERS:
-            return Role.ADDRESS
-        if self._identity.is_identity_header(name):
-            return Role.FORWARDED_IDENTITY if describes_place(name) else Role.IDENTITY
-        if describes_place(name):
-            return Role.PLACE
-        return Role.OVERRIDE if name in _OVERRIDES else None
-
-
 class Profile:
     __slots__ = (
-        "_block", "_onward", "_selected", "_trusted", "_vary", "_vocabulary", "accept", "agent",
-        "body_length", "choice", "client", "closes", "conditions", "cookies", "directives", "expects",
-        "hinted", "host", "keeps_alive", "partition", "passes", "personal", "purpose", "purpose_text",
-        "relayed", "scheme", "site", "text", "upgrade", "usual", "views",
+        "_block", "_onward", "_selected", "_signed_in", "_trusted", "_vary", "_vocabulary", "accept",
+        "agent", "body_length", "chain", "changing", "choice", "client", "closes", "conditions", "cookie",
+        "directives", "expects", "hinted", "host", "keeps_alive", "partition", "passes", "personal",
+        "purpose", "purpose_text", "referrer", "relayed", "scheme", "site", "sweeps", "text", "upgrade",
+        "usual", "views",
     )  # fmt: skip
 
     def __init__(self, block: bytes, scheme: str, trusted: bool, vocabulary: Vocabulary) -> None:
-        """`block` is the header fields as llhttp accepted them. `trusted` is about the connection's peer."""
+        """`block` is the header fields as llhttp accepted them, with the changing ones' values cut out.
+        `trusted` is about the connection's peer."""
         self._block = block
         self._trusted = trusted
         self._vocabulary = vocabulary
-        self._onward: dict[frozenset[bytes] | None, bytes] | None = None
+        self._onward: dict[frozenset[bytes] | None, tuple[bytes, list[tuple[bytes, int]]]] = {}
         self._vary: tuple[bytes, ...] | None = None
         self._selected: tuple[bytes | None, ...] = ()
+        self._signed_in: Profile | None = None
 
-        values = by_name(deserialise(block))
-        self._read_connection(values)
+        fields = deserialise(block)
+        values = by_name(fields)
         special = {name: role for name in values if (role := vocabulary.roles[name])}
-        self.agent = _AGENTS[values.get(b"user-agent", b"")]
+        self.changing = tuple([lowered for name, _ in fields if (lowered := name.lower()) in CHANGING])
+        self.referrer, self.cookie = picker(self.changing, b"referer"), picker(self.changing, b"cookie")
+        self.agent = AGENTS[values.get(b"user-agent", b"")]
+        self.sweeps = self.agent.sweeps
+        self._read_connection(values)
         self._read_place(values, special, scheme)
-        self._read_identity(values, special)
         self._read_wishes(values)
+        self.personal: Reason | None = None
+        if any(map(vocabulary.names_someone, special)):
+            self.personal = Reason.IDENTITY
+        elif b"authorization" in values:
+            self.personal = Reason.AUTHORIZATION
         self.text = f'"{self.agent.text}" host={self.host} scheme={self.scheme}'
+
+    @property
+    def signed_in(self) -> "Profile":
+        """The same, for a request whose cookies may name someone."""
+        if self._signed_in is None:
+            self._signed_in = Profile(self._block, self.scheme, self._trusted, self._vocabulary)
+            self._signed_in.personal = Reason.COOKIE
+        return self._signed_in
 
     def _read_connection(self, values: dict[bytes, bytes]) -> None:
         options = members(values[b"connection"].lower()) if b"connection" in values else ()
@@ -149,15 +97,17 @@ class Profile:
             raise BadRequest(400, "the request needs one valid Host")
         self.host = host.decode()
         self.relayed = b"via" in values or Role.ADDRESS in special.values()
-        self.client: str | None = None
+        self.client: str | None = None  # by Forwarded
+        self.chain: Pick | None = None  # the forwarded addresses, which outrank that
         # Whatever else tells the origin where it is, or who to lay the page out for, splits the store.
         partition = b"phone" if self.agent.phone and self._vocabulary.cache.separate_phones else b""
         if self._trusted:
             forwarded = values.get(b"forwarded", b"")
-            chain = members(values.get(b"x-forwarded-for", b"")) or forwarded_parameter(forwarded, b"for")
-            self.client = self._vocabulary.proxies.first_outside(
-                chain or members(values.get(b"x-real-ip", b""))
-            )
+            if chain := forwarded_parameter(forwarded, b"for"):
+                self.client = self._vocabulary.proxies.clients[b",".join(chain)]
+            self.chain = picker(self.changing, b"x-forwarded-for")
+            if not (self.chain or chain):
+                self.chain = picker(self.changing, b"x-real-ip")
             told = members(values.get(b"x-forwarded-proto", b"")) or forwarded_parameter(forwarded, b"proto")
             if told and told[0].lower() in (b"http", b"https"):
                 scheme = told[0].lower().decode()
@@ -170,24 +120,12 @@ class Profile:
         self.site = f"{scheme}://{self.host}"
         self.partition = partition
 
-    def _read_identity(self, values: dict[bytes, bytes], special: dict[bytes, Role]) -> None:
-        self.cookies: tuple[bytes, ...] = ()
-        if b"cookie" in values:
-            analytics = self._vocabulary.analytics
-            self.cookies = tuple([name for name in cookie_names(values[b"cookie"]) if not analytics[name]])
-        roles = special.values()
-        self.personal: Reason | None = None
-        if self.cookies:
-            self.personal = Reason.COOKIE
-        elif Role.IDENTITY in roles or Role.FORWARDED_IDENTITY in roles:
-            self.personal = Reason.IDENTITY
-        elif b"authorization" in values:
-            self.personal = Reason.AUTHORIZATION
-
     def _read_wishes(self, values: dict[bytes, bytes]) -> None:
         self.accept = values.get(b"accept", b"")
         self.choice = CHOICE[values.get(b"accept-encoding", b"")]
-        self.conditions = {name: values[name] for name in CONDITIONS & values.keys()} or None
+        self.conditions = [
+            (n, pick) for n in CONDITIONS if n in values and (pick := picker(self.changing, n))
+        ] or None
         self.directives = _NO_DIRECTIVES
         if b"cache-control" in values:
             given = CACHE_CONTROL[values[b"cache-control"]]
@@ -213,39 +151,48 @@ class Profile:
         """The Accept-Encoding of a shared fetch: one that leaves two variants at most."""
         return GZIP if GZIP in CHOICES[self.choice] else None
 
+    def naming_cookies(self, values: Values) -> list[bytes]:
+        return self._vocabulary.identity.naming_cookies(self.cookie(values)) if self.cookie else []
+
     def get(self, name: bytes) -> bytes | None:
-        """A field as the visitor sent it."""
+        """A steady field as the visitor sent it."""
         return by_name(deserialise(self._block)).get(name)
 
-    def fields(self, shared: bool) -> Fields:
-        """The fields that go on to the origin, for a fetch that may be stored or for one that may not."""
+    def _passing_on(self, shared: bool) -> list[tuple[bytes, bytes, int | None]]:
+        """The fields for the origin, each changing one with its place among a request's values."""
         fields = deserialise(self._block)
-        dropped = {b"x-forwarded-for", b"x-forwarded-proto"}
-        dropped.update(members(by_name(fields).get(b"connection", b"").lower()))
+        dropped = _WRITTEN_ANEW.union(members(by_name(fields).get(b"connection", b"").lower()))
         roles = [Role.HOP]
         if not self._trusted:
             roles += Role.ADDRESS, Role.PLACE, Role.FORWARDED_IDENTITY
         if shared:
             roles.append(Role.OVERRIDE)
-            if not self.cookies:
-                dropped.add(b"cookie")
+            dropped |= {b"cookie"}
+        kept, places = [], iter(range(len(self.changing)))
+        for spelling, value in fields:
+            name = spelling.lower()
+            place = next(places) if name in CHANGING else None
             # Accept_Language would reach a CGI program as Accept-Language, unseen by Vary.
-            fields = [field for field in fields if b"_" not in field[0]]
-        role_of = self._vocabulary.roles
-        return [
-            field
-            for field in fields
-            if role_of[name := field[0].lower()] not in roles and name.replace(b"_", b"-") not in dropped
-        ]
+            if b"_" in name and (shared or name.replace(b"_", b"-") in dropped):
+                continue
+            if name not in dropped and self._vocabulary.roles[name] not in roles:
+                kept.append((spelling, value, place))
+        return kept
 
-    def onward(self, without: frozenset[bytes] | None) -> bytes:
-        """`fields`, serialised: as they came for None, otherwise for a shared fetch and less those named."""
-        if self._onward is None:
-            self._onward = {}
+    def fields(self, shared: bool) -> Fields:
+        """The steady fields for the origin, in a fetch that may be stored or in one that may not."""
+        return [(name, value) for name, value, place in self._passing_on(shared) if place is None]
+
+    def onward(self, without: frozenset[bytes] | None, values: Values) -> bytes:
+        """All fields for the origin: as they came for None, else for a shared fetch and less those named."""
         if without not in self._onward:
-            fields = self.fields(shared=without is not None)
-            self._onward[without] = serialise(f for f in fields if f[0].lower() not in (without or ()))
-        return self._onward[without]
+            kept = [f for f in self._passing_on(without is not None) if f[0].lower() not in (without or ())]
+            self._onward[without] = (
+                serialise((name, value) for name, value, place in kept if place is None or value),
+                [(name, place) for name, value, place in kept if place is not None and not value],
+            )
+        steady, changing = self._onward[without]
+        return steady + serialise([(name, values[place]) for name, place in changing])
 
     def select(self, vary: tuple[bytes, ...]) -> tuple[bytes | None, ...]:
         """The values that the origin would see for these fields in a shared fetch."""

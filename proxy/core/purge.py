@@ -3,11 +3,12 @@
 import re
 from dataclasses import dataclass, field
 from typing import Literal
-from urllib.parse import unquote, urlsplit
+from urllib.parse import SplitResult, unquote, urljoin, urlsplit
 
 from ...model.pages import page_of
 from .paths import same_host
 from .request import Key, Request
+from .response import Response
 
 Scope = Literal["url", "prefix", "tag", "all"]
 
@@ -17,6 +18,10 @@ _TAG_REQUEST_HEADERS = (b"surrogate-key", b"cache-tag", b"cache-tags", b"xkey", 
 def plain_spelling(page: str) -> str:
     """One spelling for raw letters and for escapes in either case."""
     return unquote(page, errors="backslashreplace") if "%" in page else page
+
+
+def _target_of(url: SplitResult) -> str:
+    return (url.path or "/") + (f"?{url.query}" if url.query else "")
 
 
 @dataclass(eq=False)
@@ -41,7 +46,7 @@ class Purge:
             if parts.scheme not in ("http", "https") or not parts.hostname:
                 raise ValueError(f"{url!r} is neither a path nor an http or https URL")
             host = parts.netloc.rpartition("@")[2].encode("idna").decode().lower()
-            url = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
+            url = _target_of(parts)
         return cls.of_page(host, url.partition("#")[0], prefix, soft)
 
     @classmethod
@@ -65,6 +70,20 @@ class Purge:
             start = re.split(r"\.[*+]|[*(\[|$]|\?vhp-regex", target.replace("\\", ""))[0]
             return cls.of_page(profile.host, start, True, soft)
         return cls.of_page(profile.host, target.removesuffix("*"), target.endswith("*"), soft)
+
+    @classmethod
+    def after_write(cls, request: Request, response: Response | None) -> list["Purge"]:
+        """RFC 9111 §4.4."""
+        host, pages = request.profile.host, {request.line.page}
+        values = response.values if response else {}
+        for name in values.keys() & (b"location", b"content-location"):
+            try:
+                url = urlsplit(urljoin(request.profile.site + request.line.target, values[name].decode()))
+            except ValueError:
+                continue
+            if url.netloc.lower() == host:
+                pages.add(_target_of(url))
+        return [cls.of_page(host, page) for page in pages]
 
     def covers(self, key: Key, tags: bytes = b"") -> bool:
         if self.scope == "tag":

@@ -2,21 +2,25 @@
 
 import httptools
 
-from .profile import BadRequest, Profile, Vocabulary
+from .changing import cut
+from .memo import Memo
+from .profile import BadRequest, Profile
 from .request import NO_REFERRER, Line, Referrer, Request
+from .vocabulary import Vocabulary
 
-_REMEMBERED = 16384
+_MOST_LINES = 16384
+_MOST_PROFILES = 8192
+_MOST_BYTES = 6 << 20
 _LONGEST_PART = 2048
-_MOST_BYTES = 12 << 20
 _MOST_FIELDS = 256
 
 
 class RequestReader:
     """Reads for all connections with one scheme and one degree of trust.
 
-    Many visitors ask for one URL, and one browser sends the same fields on every click but for Referer.
-    So the three parts of each head that llhttp has accepted are remembered, and a head made of known
-    parts needs no second reading.
+    Many visitors ask for one URL, and many browsers send the same fields but for a few values. So the
+    line and the steady fields of each head that llhttp has accepted are remembered, and a head made of
+    known parts needs no second reading.
     """
 
     def __init__(self, vocabulary: Vocabulary, scheme: str, trusted: bool, default_host: str) -> None:
@@ -24,9 +28,11 @@ class RequestReader:
         self._scheme = scheme
         self._trusted = trusted
         self._default_host = default_host.encode()
+        self._is_only_analytics = vocabulary.identity.is_only_analytics
+        self._clients = vocabulary.proxies.clients
+        self._referrers = Memo(Referrer, _MOST_LINES)
         self._lines: dict[bytes, Line] = {}
         self._profiles: dict[bytes, Profile] = {}
-        self._referrers: dict[bytes, Referrer] = {}
         self._bytes = 0
 
     def read(self, data: bytes, peer: str, now: float, whole: bool = True) -> Request | None:
@@ -34,78 +40,65 @@ class RequestReader:
 
         With `whole` false, `data` may be any bytes, and the result is None unless they are a known head.
         """
-        raw_line, _, block = data.partition(b"\r\n")
-        before, refers, rest = block.partition(b"\r\nReferer: ")
-        if refers:
-            raw_referrer, end, after = rest.partition(b"\r\n")
-            block = before + end + after
-            referrer = self._referrers.get(raw_referrer)
-        else:
-            raw_referrer, referrer = None, NO_REFERRER
-        line = self._lines.get(raw_line)
-        profile = self._profiles.get(block)
-        if line is None or profile is None or referrer is None:
+        pieces = cut(data)
+        values = pieces[2::3]
+        del pieces[2::3]
+        raw_line, _, block = b"".join(pieces).partition(b"\r\n")
+        line, profile = self._lines.get(raw_line), self._profiles.get(block)
+        if line is None or profile is None:
             if not whole:
                 return None
-            line, profile, referrer = self._read_anew(data, raw_line, block, raw_referrer)
-            if profile.relayed and not self._trusted:
-                self._vocabulary.untrusted_relay = peer
-        return Request(line, profile, referrer, profile.client or peer, now)
+            line, profile = self._read_anew(raw_line, block, peer)
+        if profile.cookie is not None and not self._is_only_analytics(profile.cookie(values)):
+            profile = profile.signed_in
+        referrer = NO_REFERRER if profile.referrer is None else self._referrers[profile.referrer(values)]
+        client = profile.client if profile.chain is None else self._clients[profile.chain(values)]
+        return Request(line, profile, referrer, client or peer, now, values)
 
-    def _read_anew(
-        self, head: bytes, raw_line: bytes, block: bytes, raw_referrer: bytes | None
-    ) -> tuple[Line, Profile, Referrer]:
+    def _read_anew(self, raw_line: bytes, block: bytes, peer: str) -> tuple[Line, Profile]:
         line = self._lines.get(raw_line) or Line(raw_line)
-        _check(line, head[len(raw_line) :])
-        usual = True
+        _check(line, block)
         lowered = b"\r\n" + block.lower()
-        if raw_referrer is None and (start := lowered.find(b"\r\nreferer:")) >= 0:
-            # Spelt in lower case, as HTTP/2 terminators do.
-            end = block.index(b"\r\n", start)
-            raw_referrer, block = block[start + 8 : end].strip(), block[:start] + block[end + 2 :]
         hosts = lowered.count(b"\r\nhost:")
         if hosts > 1 or (not hosts and line.http11):
             raise BadRequest(400, "the request needs one valid Host")
-        if line.authority or not hosts:
+        if b"\r\ntransfer-encoding:" in lowered and not line.http11:
+            raise BadRequest(400, "HTTP/1.0 has no Transfer-Encoding")
+        names_its_host = hosts and not line.authority
+        if not names_its_host:
             # RFC 9112 §3.2.2: the host in an absolute target outranks the Host field.
             others = [f for f in block.splitlines(True) if not f.lower().startswith(b"host:")]
             block = b"Host: %b\r\n%b" % (line.authority or self._default_host, b"".join(others))
-            usual = False
 
         profile = self._profiles.get(block) or Profile(block, self._scheme, self._trusted, self._vocabulary)
-        if b"\r\ntransfer-encoding:" in lowered and not line.http11:
-            raise BadRequest(400, "HTTP/1.0 has no Transfer-Encoding")
-        referrer = NO_REFERRER
-        if raw_referrer is not None:
-            referrer = self._referrers.get(raw_referrer) or Referrer(raw_referrer)
-        if usual and not profile.body_length:
-            self._remember(self._lines, raw_line, line)
-            self._remember(self._referrers, raw_referrer or b"", referrer)
-            if not profile.conditions:
-                self._remember(self._profiles, block, profile)
-        return line, profile, referrer
+        if profile.relayed and not self._trusted:
+            self._vocabulary.untrusted_relay = peer
+        if names_its_host and not profile.body_length:
+            self._remember(self._lines, _MOST_LINES, raw_line, line)
+            self._remember(self._profiles, _MOST_PROFILES, block, profile)
+        return line, profile
 
-    def _remember(self, table: dict, raw: bytes, part: object) -> None:
+    def _remember(self, table: dict, most: int, raw: bytes, part: object) -> None:
         if raw in table or len(raw) > _LONGEST_PART:
             return
-        if len(table) >= _REMEMBERED:
+        if len(table) >= most:
             table.clear()
         self._bytes += len(raw)
         if self._bytes > _MOST_BYTES:
             self._bytes = 0
-            for each in (self._lines, self._profiles, self._referrers):
-                each.clear()
+            self._lines.clear()
+            self._profiles.clear()
         table[raw] = part
 
 
-def _check(line: Line, rest: bytes) -> None:
+def _check(line: Line, block: bytes) -> None:
     """Has llhttp judge the method and the fields. Line has judged the target, more leniently."""
-    if rest.count(b"\n") > _MOST_FIELDS:
+    if block.count(b"\n") > _MOST_FIELDS:
         raise BadRequest(431, f"the request has more than {_MOST_FIELDS} header fields")
-    if b"\n " in rest or b"\n\t" in rest:
+    if b"\n " in block or b"\n\t" in block:
         raise BadRequest(400, "a header field is folded over two lines")
     try:
-        httptools.HttpRequestParser(None).feed_data(b"%b / HTTP/1.1%b" % (line.method.encode(), rest))
+        httptools.HttpRequestParser(None).feed_data(b"%b / HTTP/1.1\r\n%b" % (line.method.encode(), block))
     except httptools.HttpParserUpgrade:
         pass
     except httptools.HttpParserInvalidMethodError:

@@ -1,6 +1,7 @@
 """What is sent to a visitor."""
 
 from copy import copy
+from functools import lru_cache
 from http import HTTPStatus
 
 from .fields import format_date
@@ -58,6 +59,11 @@ def cache_status(parameters: str, reason: Reason | None = None) -> bytes:
     """RFC 9211."""
     detail = f"; detail={reason.token}" if reason else ""
     return f"Cache-Status: forecache{parameters}{detail}\r\n".encode()
+
+
+@lru_cache(1024)
+def hit_status(ttl: int) -> bytes:
+    return cache_status(f"; hit; ttl={ttl}")
 
 
 def own_reply(

@@ -1,10 +1,11 @@
-"""A visitor's request, in three parts that each recur: its line, its other fields and its referrer."""
+"""A visitor's request: its line and its steady fields, which recur, and the values that change."""
 
 import re
 from typing import Any
 from urllib.parse import quote
 
 from ...model.pages import page_of
+from .changing import Values
 from .logline import escape
 from .profile import BadRequest, Profile
 
@@ -74,19 +75,26 @@ NO_REFERRER = Referrer(b"")
 
 
 class Request:
-    __slots__ = ("caller", "client", "line", "profile", "referrer", "time")
+    __slots__ = ("caller", "client", "line", "profile", "referrer", "time", "values")
 
-    def __init__(self, line: Line, profile: Profile, referrer: Referrer, client: str, time: float) -> None:
+    def __init__(
+        self, line: Line, profile: Profile, referrer: Referrer, client: str, time: float, values: Values = ()
+    ) -> None:
         self.line = line
         self.profile = profile
         self.referrer = referrer
         self.client = client
         self.time = time
+        self.values = values  # of the fields in `profile.changing`
         self.caller: Any = None  # whoever waits for the answer; the engine never looks inside
 
     @property
     def key(self) -> Key:
         return self.profile.site, self.line.page
+
+    @property
+    def conditions(self) -> dict[bytes, bytes]:
+        return {name: pick(self.values).rstrip() for name, pick in self.profile.conditions or ()}
 
     def select(self, vary: tuple[bytes, ...]) -> tuple[bytes | None, ...]:
         """This request's values for the fields that a response varies by."""

@@ -53,7 +53,7 @@ class Store:
 
     def add(self, entry: Entry, request: Request | None = None) -> None:
         """Stores `entry` in place of those with its audience, or that suit the request that fetched it."""
-        wanted = request is not None and not request.profile.agent.sweeps
+        wanted = request is not None and not request.profile.sweeps
         proven = wanted and self._queues.was_evicted_unused(entry)
         for position, old in enumerate(self.variants(entry.key), 1):
             if old.audience == entry.audience or (request and old.suits(request)):

@@ -25,9 +25,8 @@ _log = logging.getLogger(__name__)
 
 class Exchange:
     __slots__ = (
-        "_body", "_connection", "_dispatcher", "_paused", "_robots", "_size",
-        "_streaming", "_visitor", "flight",
-        "is_endless", "is_sent", "is_tunnel", "retried",
+        "_body", "_connection", "_dispatcher", "_paused", "_robots", "_size", "_streaming", "_visitor",
+        "flight", "is_endless", "is_sent", "is_tunnel", "retried",
     )  # fmt: skip
 
     def __init__(self, flight: Flight, dispatcher: "Dispatcher") -> None:

@@ -24,6 +24,7 @@ class Front:
         """Takes up the engine's settings, on open connections too."""
         settings = self.engine.settings
         self.limits = settings.limits
+        self.usual_head = min(8192, settings.limits.head_size)  # more in one read is hardly one known head
         self._readers = {
             (secure, trusted): RequestReader(
                 self.engine.vocabulary, "https" if secure else "http", trusted, str(settings.listen)

@@ -53,7 +53,7 @@ class Traffic:
             if reply.is_page and request.line.is_get:
                 self.unstored_pages[reason] += 1
         if reason is Reason.COOKIE:
-            for name in request.profile.cookies[:20]:
+            for name in request.profile.naming_cookies(request.values)[:20]:
                 self.cookies[name[:80]] += 1
             if len(self.cookies) > 2 * _COOKIE_NAMES:
                 self.cookies = Counter(dict(self.cookies.most_common(_COOKIE_NAMES)))

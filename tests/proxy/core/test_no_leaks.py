@@ -159,7 +159,7 @@ def test_no_visitor_gets_what_was_made_for_another_or_what_was_purged():
         for number, visit in enumerate(world.visits):
             check(number, *visit)
             outcomes.add(visit[0].outcome)
-        assert not world.site.engine.flights and not world.site.engine.joinable
+        assert not world.site.engine.departures.flights
 
     play()
     assert outcomes == set(Outcome)

@@ -12,10 +12,10 @@ from forecache.proxy.core.conditions import wanted_range
 from forecache.proxy.core.directives import CACHE_CONTROL, CDN_CACHE_CONTROL, FOREVER
 from forecache.proxy.core.fields import parse_date
 from forecache.proxy.core.flight import Flight, Kind
-from forecache.proxy.core.identity import cookie_names
 from forecache.proxy.core.logline import escape
-from forecache.proxy.core.profile import CHUNKED, BadRequest, Vocabulary
+from forecache.proxy.core.profile import CHUNKED, BadRequest
 from forecache.proxy.core.reader import RequestReader
+from forecache.proxy.core.vocabulary import Vocabulary
 from forecache.proxy.live.upload import Upload
 
 VOCABULARY = Vocabulary(Settings())
@@ -46,7 +46,8 @@ def test_a_range_lies_inside_the_body(ranges, length):
 
 @given(soup(b"_ga", b"=", b";", b" ", b'"'))
 def test_a_session_cookie_is_seen_whatever_comes_before_it(before):
-    assert b"id" in cookie_names(before + b"; id=1")
+    assert not VOCABULARY.identity.is_only_analytics(before + b"; id=1")
+    assert b"id" in VOCABULARY.identity.naming_cookies(before + b"; id=1")
 
 
 @given(st.binary(max_size=50))

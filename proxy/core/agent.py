@@ -1,0 +1,36 @@
+"""What a User-Agent tells."""
+
+import re
+from typing import NamedTuple
+
+from ...model.crawlers.identify import Crawler, crawler_of
+from ...model.visits.agents import looks_like_person
+from .logline import escape
+from .memo import Memo
+
+_PHONE = re.compile(rb"Mobi|Android|iPhone|iPod|Silk/|Kindle|BlackBerry|Opera Mini")
+_ROBOT = re.compile(rb"(?i)bot|crawl|spider|scrap")
+_CHROME = re.compile(rb"Chrome/(\d{1,4})\.")
+_FIRST_CHROME_TO_TAG = 136
+
+
+class Agent(NamedTuple):
+    value: bytes
+    text: str  # for the log
+    person: bool
+    crawler: Crawler | None
+    sweeps: bool  # goes through a site page by page, unlike a monitor or a script
+    phone: bool
+    tags_speculation: bool
+
+
+def _agent(value: bytes) -> Agent:
+    text = escape(value)
+    chrome = _CHROME.search(value)
+    tags = chrome is not None and int(chrome[1]) >= _FIRST_CHROME_TO_TAG
+    crawler = crawler_of(text)
+    sweeps = crawler is not None and (crawler.kind in ("search", "ai", "seo") or bool(_ROBOT.search(value)))
+    return Agent(value, text, looks_like_person(text), crawler, sweeps, bool(_PHONE.search(value)), tags)
+
+
+AGENTS = Memo(_agent, 4096)

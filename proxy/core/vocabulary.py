@@ -1,0 +1,48 @@
+"""What the names of headers and cookies mean under the owner's settings."""
+
+from enum import Enum, auto
+
+from ...config.settings import Settings
+from .fields import HOP_BY_HOP
+from .forwarded import ADDRESS_HEADERS, Networks, describes_place
+from .identity import Identity
+from .memo import Memo
+
+_OVERRIDES = frozenset(
+    b"x-original-url x-original-uri x-rewrite-url x-override-url x-http-method-override x-http-method"
+    b" x-method-override x-middleware-prefetch x-middleware-subrequest x-invoke-path".split()
+)
+
+
+class Role(Enum):
+    HOP = auto()  # ends here, or is written anew for the origin
+    ADDRESS = auto()
+    PLACE = auto()
+    OVERRIDE = auto()
+    IDENTITY = auto()
+    FORWARDED_IDENTITY = auto()
+
+
+class Vocabulary:
+    def __init__(self, settings: Settings) -> None:
+        self.cache = settings.cache
+        self.proxies = Networks(settings.trusted_proxies)
+        self.identity = Identity(settings.cache.analytics_cookies, settings.cache.identity_headers)
+        self.untrusted_relay: str | None = None  # the latest peer whose forwarding headers were ignored
+        self.roles = Memo(self._role)
+
+    def names_someone(self, name: bytes) -> bool:
+        return self.roles[name] in (Role.IDENTITY, Role.FORWARDED_IDENTITY)
+
+    def _role(self, spelling: bytes) -> Role | None:
+        # To CGI and WSGI, X_Real_IP and X-Real-IP are one header.
+        name = spelling.replace(b"_", b"-")
+        if name in HOP_BY_HOP or name in (b"host", b"expect", b"proxy", b"http2-settings"):
+            return Role.HOP
+        if name in ADDRESS_HEADERS:
+            return Role.ADDRESS
+        if self.identity.is_identity_header(name):
+            return Role.FORWARDED_IDENTITY if describes_place(name) else Role.IDENTITY
+        if describes_place(name):
+            return Role.PLACE
+        return Role.OVERRIDE if name in _OVERRIDES else None
