@@ -18,7 +18,7 @@ from .nonces import nonce_findings
 from .obstacles import obstacles
 from .site import Sample, Site, Unanswered, split_url
 from .trial import Trial
-from .variants import mix_ups
+from .variants import address_findings, mix_ups
 from .visitors import Visitor
 
 _REDIRECTS = (301, 302, 303, 307, 308)
@@ -77,10 +77,11 @@ def _walk(site: Site, trial: Trial, start: str, most_pages: int) -> Iterator[Pag
     rules = PathRules(trial.settings.cache.rules)
     waiting, met = deque([start]), {start}
     pages = redirects = 0
+    usual: set[str] | None = None
     while waiting and pages < most_pages:
         target = waiting.popleft()
         try:
-            page = _examine_page(site, trial, target)
+            page = _examine_page(site, trial, target, usual)
         except Unanswered as error:
             if target == start:
                 raise UserError(f"{site.place.site}{start}: {error}") from None
@@ -89,6 +90,8 @@ def _walk(site: Site, trial: Trial, start: str, most_pages: int) -> Iterator[Pag
         yield page
         if page.status == 429:
             return
+        if usual is None and page.status == 200:
+            usual = {finding.kind for finding in page.findings}
         harmless = [
             link
             for link in page.leads_to
@@ -104,7 +107,7 @@ def _walk(site: Site, trial: Trial, start: str, most_pages: int) -> Iterator[Pag
             waiting.extend(sorted(harmless, key=lambda link: "?" in link))
 
 
-def _examine_page(site: Site, trial: Trial, target: str) -> Page:
+def _examine_page(site: Site, trial: Trial, target: str, usual: set[str] | None) -> Page:
     url = site.place.site + target
     if reason := trial.why_passed(target):
         return Page(url, reason, None, [Finding(reason.token, Level.BLOCKS, reason.value)])
@@ -113,7 +116,7 @@ def _examine_page(site: Site, trial: Trial, target: str) -> Page:
     response = sample.response
     if response.is_page:
         page.leads_to = links_in(sample.html, site.place.host, target)
-        page.findings += _page_findings(site, trial, sample)
+        page.findings += _page_findings(site, trial, sample, usual)
     elif isinstance(page.verdict, Reason):
         page.findings.append(Finding(page.verdict.token, Level.BLOCKS, page.verdict.value))
     if sample.status in _REDIRECTS:
@@ -123,9 +126,9 @@ def _examine_page(site: Site, trial: Trial, target: str) -> Page:
     return page
 
 
-def _page_findings(site: Site, trial: Trial, sample: Sample) -> Iterator[Finding]:
+def _page_findings(site: Site, trial: Trial, sample: Sample, usual: set[str] | None) -> Iterator[Finding]:
     """What blocks the page, then what would go wrong once nothing did."""
-    cures = obstacles(trial, sample)
+    cures = obstacles(trial, sample, usual)
     yield from (cure.finding for cure in cures)
     trial, cured = cures[-1][1:] if cures else (trial, sample)
     entry = trial.verdict(cured)
@@ -139,6 +142,7 @@ def _page_findings(site: Site, trial: Trial, sample: Sample) -> Iterator[Finding
     try:
         again = site.fetch(sample.page, Visitor.DESKTOP)
         yield from nonce_findings(sample, again, entry)
+        yield from address_findings(sample)
         yield from mix_ups(site, trial, [sample, again], cure)
     except Unanswered as error:
         yield Finding("unchecked", Level.NOTE, f"not all checks were made: {error}")

@@ -1,5 +1,6 @@
 """What doctor has to say about a page."""
 
+import json
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -16,3 +17,8 @@ class Finding(NamedTuple):
     problem: str
     change: str | None = None  # the smallest safe one
     setting: str | None = None  # the change as TOML, where it is to forecache's own settings
+
+
+def page_rule(page: str, setting: str) -> str:
+    """TOML for a rule about this page alone."""
+    return f"[[cache.rules]]\npath = {json.dumps(page + '$')}\n{setting}"

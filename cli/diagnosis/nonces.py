@@ -1,6 +1,5 @@
 """Tokens in a page that stop working, or stop protecting, when the page is stored."""
 
-import json
 import re
 from collections.abc import Iterator
 
@@ -8,7 +7,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from ...model.links import LONGEST_HTML
 from ...proxy.core.entry import Entry
-from .findings import Finding, Level
+from .findings import Finding, Level, page_rule
 from .site import Sample
 
 # WordPress accepts a nonce for 12 to 24 hours. Half of the least leaves time to read the page.
@@ -37,14 +36,13 @@ def nonce_findings(first: Sample, second: Sample, entry: Entry) -> Iterator[Find
     """`first` and `second` answer the same request, and `entry` is how they would be stored."""
     nonces, again = nonces_in(first.html), nonces_in(second.html)
     single_use = [name for name, value in nonces.items() if again.get(name, value) != value]
-    path = json.dumps(first.page + "$")
     if single_use:
         yield Finding(
             "nonce",
             Level.UNSAFE,
-            f"the page holds a nonce made anew for each request ({_listed(single_use)}), which all would share",
-            "Keep such pages out of the store with a bypass rule, or have a script fetch the nonce.",
-            f"[[cache.rules]]\npath = {path}\nbypass = true",
+            f"the page holds a new nonce for each request ({_listed(single_use)}), which all would share",
+            "Keep pages with such a nonce out of the store with a bypass rule, or fetch it by script.",
+            page_rule(first.page, "bypass = true"),
         )
     elif nonces:
         terms = entry.terms
@@ -57,9 +55,7 @@ def nonce_findings(first: Sample, second: Sample, entry: Entry) -> Iterator[Find
             yield Finding("nonce", Level.NOTE, problem)
         elif oldest - terms.lifetime < _LONGEST_SAFE - 3600:
             change = "Keep the lifetime of such pages well below the nonce's, with a ttl rule."
-            yield Finding(
-                "nonce", Level.UNSAFE, problem, change, f"[[cache.rules]]\npath = {path}\nttl = 3600"
-            )
+            yield Finding("nonce", Level.UNSAFE, problem, change, page_rule(first.page, "ttl = 3600"))
         else:
             change = (
                 "Keep the lifetime, cache.stale_cover and the site's stale-* directives below the nonce's."

@@ -1,6 +1,7 @@
 """All that keeps a page out of the store. Each cure is tried on the recorded answer, which shows the next."""
 
 import re
+from collections.abc import Container
 from typing import NamedTuple
 
 from ...proxy.core.logline import escape
@@ -13,10 +14,18 @@ from .trial import Trial
 _LIFETIME = 300
 _SHARED = f"max-age=0, s-maxage={_LIFETIME}"
 _LIFETIME_FIELDS = b"cache-control cdn-cache-control surrogate-control x-accel-expires expires pragma".split()
+_MAY_BE_MEANT = (
+    Reason.SETS_COOKIE,
+    Reason.PRIVATE,
+    Reason.NO_STORE,
+    Reason.NO_LIFETIME,
+    Reason.EXPIRED,
+    Reason.VARY,
+)
 _MEDIAWIKI = re.compile(rb'<meta name="generator" content="MediaWiki')
 _COOKIE_SOURCES = {
     "PHPSESSID": "PHPSESSID comes from session_start(), often in a plug-in.",
-    "csrftoken": "Django sets csrftoken on any page with {% csrf_token %}; move the form to a page of its own.",
+    "csrftoken": "Django sets csrftoken with {% csrf_token %}; give the form a page of its own.",
 }
 
 
@@ -28,13 +37,18 @@ class Cure(NamedTuple):
     sample: Sample
 
 
-def obstacles(trial: Trial, sample: Sample) -> list[Cure]:
+def obstacles(trial: Trial, sample: Sample, usual: Container[str] | None = None) -> list[Cure]:
+    """`usual` is the kinds of obstacle on the site's first page, or None for that page itself."""
     cures: list[Cure] = []
     met: set[Reason] = set()
     while isinstance(reason := trial.verdict(sample), Reason) and reason not in met:
         met.add(reason)
-        cures.append(_CURES.get(reason, _incurable)(reason, trial, sample))
-        _, trial, sample = cures[-1]
+        cure = _CURES.get(reason, _incurable)(reason, trial, sample)
+        if usual is not None and reason.token not in usual and reason in _MAY_BE_MEANT:
+            # A page that stands out so is likely personal, and is best left as it is.
+            cure = Cure(cure.finding._replace(change=None, setting=None), trial, sample)
+        cures.append(cure)
+        _, trial, sample = cure
     return cures
 
 
@@ -70,8 +84,8 @@ def _no_lifetime(reason: Reason, trial: Trial, sample: Sample) -> Cure:
 
 def _forbidden(reason: Reason, trial: Trial, sample: Sample) -> Cure:
     """No setting overrides what a site says of its own page."""
-    change = f"If the page is the same for all who have no cookie, have the site send them Cache-Control: {_SHARED}"
-    if _MEDIAWIKI.search(sample.html):
+    change = f"If any stranger may see the page, have the site send them Cache-Control: {_SHARED}"
+    if reason is Reason.PRIVATE and _MEDIAWIKI.search(sample.html):
         change = "Set $wgUseCdn = true in LocalSettings.php, and list forecache in $wgCdnServers."
     said = [(name, value) for name, value in sample.fields if name.lower() in _LIFETIME_FIELDS]
     detail = "; ".join(escape(b"%b: %b" % field, 100) for field in said[:4])

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Iterator
 
-from .findings import Finding, Level
+from ...proxy.core.outsider import OUTSIDER
+from .findings import Finding, Level, page_rule
 from .site import Sample, Site
 from .trial import Trial
 from .visitors import Visitor
@@ -44,6 +45,17 @@ _SPLIT_BY_AGENT = Finding(
 )
 
 
+def address_findings(sample: Sample) -> Iterator[Finding]:
+    if re.search(rb"\b%b\b" % re.escape(OUTSIDER.encode()), sample.html):
+        yield Finding(
+            "address",
+            Level.UNSAFE,
+            "the page shows the visitor's address, so a stored copy would show someone else's",
+            "Keep pages that show an address out of the store with a bypass rule.",
+            page_rule(sample.page, "bypass = true"),
+        )
+
+
 def mix_ups(
     site: Site, trial: Trial, usual: list[Sample], cure: Callable[[Sample], Sample]
 ) -> Iterator[Finding]:
@@ -77,6 +89,10 @@ def _other_form(site: Site, usual: list[Sample], visitor: Visitor) -> Sample | N
 def _differ(these: list[Sample], those: list[Sample]) -> bool:
     """Whether some word is always in one visitor's answers and never in the other's."""
     ours, theirs = [_words(sample) for sample in these], [_words(sample) for sample in those]
+    if any(words != side[0] for side in (ours, theirs) for words in side):
+        # Timings and counters take few values, so they repeat by chance.
+        for words in (*ours, *theirs):
+            words.difference_update([word for word in words if word.isdigit()])
     return bool(set.intersection(*ours).difference(*theirs) or set.intersection(*theirs).difference(*ours))
 
 

@@ -1,0 +1,311 @@
+import gzip
+import json
+import ssl
+from itertools import count
+
+import pytest
+import trustme
+
+from forecache.cli.diagnosis.examination import examine
+from forecache.cli.diagnosis.nonces import nonces_in
+from forecache.config.errors import UserError
+from forecache.config.settings import Settings
+from support.bench import page
+from support.command import forecache
+from support.origin import Origin
+from support.proxy import free_port
+
+FRESH = "max-age=60"
+PHONE = "Mozilla/5.0 (iPhone; CPU iPhone OS 17_5 like Mac OS X) Mobile/15E148 Safari/604.1"
+
+
+def report_on(origin, path="/", pages=5, **cache):
+    return examine(origin.url + path, None, Settings.model_validate({"cache": cache}), pages)
+
+
+def findings(origin, **cache):
+    return [(each["kind"], each["level"]) for each in report_on(origin, **cache)["pages"][0]["findings"]]
+
+
+def links(*targets):
+    return "".join(f'<a href="{target}">link</a>' for target in targets)
+
+
+def phone_markup(**headers):
+    return lambda seen: page("Tap" if "Mobile" in seen.headers["user-agent"] else "Hover", **headers)
+
+
+def negotiated(**headers):
+    def answer(seen):
+        if "html" in seen.headers["accept"]:
+            return page("Words", **headers)
+        return page("{}", content_type="application/json", **headers)
+
+    return answer
+
+
+@pytest.mark.parametrize(
+    ("headers", "reason"),
+    [
+        ({"cache_control": FRESH}, None),
+        ({"last_modified": "Mon, 01 Jan 2001 00:00:00 GMT"}, None),
+        ({}, "no-lifetime"),
+        ({"cache_control": "private"}, "private"),
+        ({"cache_control": "no-store"}, "no-store"),
+        ({"cache_control": "no-cache"}, "expired"),
+        ({"cache_control": FRESH, "set_cookie": "visit=1"}, "sets-cookie"),
+        ({"cache_control": FRESH, "vary": "*"}, "vary"),
+    ],
+)
+def test_the_verdict_is_the_running_servers(origin, proxy, headers, reason):
+    origin.serves("/", "Words", **headers)
+    verdict = report_on(origin)["pages"][0]
+    proxy.get("/")
+    second = proxy.get("/")
+
+    assert (verdict["cached"], verdict["reason"]) == (second.is_hit, reason)
+    assert reason is None or f"detail={reason}" in second.cache_status
+
+
+def test_the_advised_settings_cache_the_site_and_keep_phones_apart(origin, start, tmp_path):
+    origin.serves("/", phone_markup())
+    report = json.loads(forecache("doctor", origin.url, "--json").stdout)
+    assert [change["kind"] for change in report["changes"]] == ["phones", "no-lifetime"]
+
+    advised = tmp_path / "advised.toml"
+    advised.write_text(report["settings"])
+    again = json.loads(forecache("doctor", origin.url, "--config", advised, "--json").stdout)
+    assert again["pages"][0]["cached"] and not again["changes"]
+
+    proxy = start("--config", advised, "--origin", origin.url, "--listen", "127.0.0.1:0", "--state", tmp_path)
+    answers = [proxy.get("/", **agent) for agent in ({}, {"user_agent": PHONE}) * 2]
+    assert [answer.text for answer in answers] == ["Hover", "Tap", "Hover", "Tap"]
+    assert answers[2].is_hit and answers[3].is_hit
+
+
+def test_every_obstacle_is_named_in_one_run_and_no_cookies_value(origin):
+    origin.serves("/", "Words", set_cookie="PHPSESSID=s3cret", cache_control="no-store", pragma="no-cache")
+
+    assert findings(origin, page_ttl=300) == [("sets-cookie", "blocks"), ("no-store", "blocks")]
+    text = forecache("doctor", origin.url).stdout
+    assert "PHPSESSID" in text and "session_start" in text and "s3cret" not in text
+
+
+def test_a_lifetime_is_not_advised_where_it_would_change_nothing(origin):
+    origin.serves("/", "Words", cache_control="public")
+    report = report_on(origin)
+
+    assert report["settings"] == "" and "s-maxage" in report["changes"][0]["change"]
+
+
+@pytest.mark.parametrize("headers", [{"cache_control": "private"}, {"set_cookie": "form=1"}, {}])
+def test_a_page_that_stands_out_from_the_first_is_left_as_it_is(origin, headers):
+    origin.serves("/", links("/mine"), cache_control=FRESH)
+    origin.serves("/mine", "Yours", **headers)
+    report = report_on(origin)
+
+    assert [each["cached"] for each in report["pages"]] == [True, False]
+    assert report["changes"] == []
+
+
+def test_phone_markup_that_vary_declares_is_only_noted(origin):
+    origin.serves("/", phone_markup(cache_control=FRESH, vary="User-Agent"))
+
+    assert findings(origin) == [("vary-user-agent", "note")]
+
+
+def test_a_redirect_for_phones_is_found(origin):
+    moved = page(status=302, location="/m/")
+    origin.serves("/", lambda seen: moved if "Mobile" in seen.headers["user-agent"] else page("Wide"))
+
+    assert findings(origin, page_ttl=300) == [("phones", "unsafe")]
+
+
+@pytest.mark.parametrize("requests_a_tick", [1, 2, 3, 4, 5])
+def test_a_clock_in_the_page_is_not_taken_for_other_markup(origin, requests_a_tick):
+    requests = count()
+    origin.serves("/", lambda _: page(f"Made at {next(requests) // requests_a_tick}"))
+
+    assert findings(origin, page_ttl=300) == []
+
+
+def test_a_timing_that_repeats_by_chance_is_not_taken_for_other_markup(origin):
+    timings = iter([11, 12, 15, 13, 15, *[11] * 10])
+    origin.serves("/", lambda _: page(f"Served in {next(timings)} ms"))
+
+    assert findings(origin, page_ttl=300) == []
+
+
+def test_phone_markup_is_found_in_a_compressed_page_with_a_clock(origin):
+    requests = count()
+
+    def answer(seen):
+        html = f"{phone_markup()(seen).body} at {next(requests)}"
+        return page(gzip.compress(html.encode()), content_encoding="gzip")
+
+    origin.serves("/", answer)
+
+    assert findings(origin, page_ttl=300) == [("phones", "unsafe")]
+
+
+@pytest.mark.parametrize(
+    ("headers", "expected"),
+    [
+        ({}, [("accept", "note")]),
+        ({"cache_control": FRESH}, [("accept", "unsafe")]),
+        ({"cache_control": FRESH, "vary": "Accept"}, []),
+    ],
+)
+def test_negotiation_is_unsafe_only_where_the_store_would_mix_the_types(origin, headers, expected):
+    origin.serves("/", negotiated(**headers))
+
+    assert findings(origin, page_ttl=300) == expected
+
+
+def test_a_language_without_vary_is_found(origin):
+    origin.serves("/", lambda seen: page("Hallo" if seen.headers["accept-language"][:2] == "de" else "Hello"))
+
+    assert findings(origin, page_ttl=300) == [("language", "unsafe")]
+
+
+def test_a_page_that_shows_the_visitors_address_is_found(origin):
+    origin.serves("/", lambda seen: page(f"You are {seen.client}."))
+
+    assert findings(origin, page_ttl=300) == [("address", "unsafe")]
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        '<input value="3f9a1c07be" type="hidden" name="_wpnonce">',
+        '<script>var ajax = {"url":"/x","cart_nonce":"3f9a1c07be"};</script>',
+        "<button data-nonce='3f9a1c07be'>",
+        '<a href="/?like=7&amp;_wpnonce=3f9a1c07be">',
+        '<meta name="csrf-token" content="3f9a1c07be">',
+    ],
+)
+def test_nonces_are_read_from_forms_scripts_attributes_and_links(html):
+    assert list(nonces_in(html.encode()).values()) == ["3f9a1c07be"]
+
+
+def test_talk_of_nonces_is_not_a_nonce():
+    assert nonces_in(b'<p>Announce: "tomorrow1" nonce="something" {"csrfToken":"+\\\\"}</p>') == {}
+
+
+def test_a_nonce_is_unsafe_when_a_copy_may_outlive_it_and_the_advised_rule_cures_that(origin):
+    origin.serves("/", '<input name="_wpnonce" value="3f9a1c07be">')
+
+    assert findings(origin, page_ttl=300) == [("nonce", "note")]
+    assert findings(origin, page_ttl=300, stale_cover=86400) == [("nonce", "unsafe")]
+    assert findings(origin, page_ttl=86400) == [("nonce", "unsafe")]
+    assert report_on(origin, page_ttl=86400)["settings"] == '[[cache.rules]]\npath = "/$"\nttl = 3600'
+    assert findings(origin, page_ttl=86400, rules=[{"path": "/$", "ttl": 3600}]) == [("nonce", "note")]
+
+
+def test_a_nonce_made_for_each_request_is_never_safe(origin):
+    tokens = count(10_000_000)
+    origin.serves("/", lambda _: page(f'<script nonce="{next(tokens)}"></script>'))
+
+    assert findings(origin, page_ttl=1) == [("nonce", "unsafe")]
+
+
+def test_only_a_few_harmless_pages_of_the_site_are_asked_for(origin):
+    elsewhere = Origin()
+    risky = ["/logout", "/?add-to-cart=7", "/r/9f8e7d6c5b4a39281706f5e4", "/members/", "/costly", "/away"]
+    origin.serves("/", links(*risky, f"{elsewhere.url}/", *(f"/post{n}" for n in range(50))))
+    origin.serves("/away", status=302, location=f"{elsewhere.url}/")
+    origin.otherwise = lambda _: page("Post", set_cookie="seen=1")
+    rules = [{"path": "/members/", "bypass": True}, {"path": "/costly", "warm": False}]
+
+    report = report_on(origin, pages=3, rules=rules)
+    elsewhere.stop()
+
+    assert {seen.target for seen in origin.seen} == {"/", "/away", "/post0", "/post1"}
+    assert report["requests"] == len(origin.seen) and not elsewhere.connections
+    assert all(seen.method == "GET" and "cookie" not in seen.headers for seen in origin.seen)
+
+
+def test_redirects_are_followed_within_the_site_and_not_for_ever(origin):
+    origin.serves("/", status=301, location="/en/")
+    origin.serves("/en/", "Words", cache_control=FRESH)
+    origin.otherwise = lambda seen: page(status=302, location=f"{seen.target}/more")
+
+    assert [each["status"] for each in report_on(origin, pages=1)["pages"]] == [301, 200]
+    assert len(report_on(origin, "/loop", pages=1)["pages"]) == 6
+
+
+def test_a_bypassed_page_is_not_fetched(origin):
+    assert report_on(origin, rules=[{"path": "/", "bypass": True}])["pages"][0]["reason"] == "rule"
+    assert not origin.seen
+
+
+def test_origin_is_asked_with_the_urls_host_and_scheme(origin):
+    origin.serves("/caf%C3%A9", "Words", cache_control=FRESH)
+    done = forecache("doctor", "https://Site.example/café?utm_source=x", "--origin", origin.url)
+
+    assert "https://site.example/caf%C3%A9  200  cached for 60 s" in done.stdout
+    assert (origin.seen[0].headers["host"], origin.seen[0].headers["x-forwarded-proto"]) == (
+        "site.example",
+        "https",
+    )
+
+
+def test_a_certificate_is_checked(tmp_path):
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    origin = Origin(tls=context)
+    origin.serves("/", "Words", cache_control=FRESH)
+    trusting = Settings.model_validate({"tls": {"origin_ca": tmp_path / "ca.pem"}})
+
+    assert examine(origin.url, None, trusting, 1)["pages"][0]["cached"]
+    with pytest.raises(UserError, match="certificate"):
+        report_on(origin)
+    origin.stop()
+
+
+def test_an_answer_through_a_cache_is_pointed_out(origin, proxy):
+    origin.serves("/", "Words", cache_control=FRESH)
+
+    assert findings(proxy) == [("cache-in-front", "note")]
+
+
+def test_unusual_answers(origin):
+    head = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nCache-Control: max-age=60\r\n"
+    answers = {
+        "/early": b"HTTP/1.1 103 Early Hints\r\nLink: </a.css>\r\n\r\n" + head + b"Content-Length: 0\r\n\r\n",
+        "/unframed": head + b"\r\nWords",
+        "/cut": head + b"Content-Length: 50\r\n\r\nWords",
+        "/large": head + b"Transfer-Encoding: chunked\r\n\r\n800\r\n" + b"x" * 2048 + b"\r\n0\r\n\r\n",
+        "/down": b"HTTP/1.1 503 Busy\r\nContent-Length: 0\r\n\r\n",
+    }
+    origin.serves("/", links(*answers), cache_control=FRESH)
+    origin.otherwise = lambda seen: seen.write(answers[seen.target])
+
+    reasons = [each["reason"] for each in report_on(origin, pages=6, max_object=1024)["pages"][1:]]
+
+    assert reasons == [None, "unframed", "unreachable", "too-large", "origin-error"]
+
+
+def test_a_sites_text_cannot_drive_the_terminal(origin):
+    origin.serves("/", "Words", set_cookie="\x1b[2Jname=1", cache_control="private, \x1b[31m")
+    text = forecache("doctor", origin.url).stdout
+
+    assert "\x1b" not in text and "\\x1B[2Jname" in text
+
+
+@pytest.mark.parametrize(
+    ("url", "cause"),
+    [
+        ("site.example", "http://"),
+        ("http://127.0.0.1:99999/", "Port"),
+        ("http://ada:secret@127.0.0.1:{port}/", "password"),
+        ("http://127.0.0.1:{port}/logout", "action"),
+        ("http://127.0.0.1:{port}/", "refused"),
+    ],
+)
+def test_bad_input_gets_one_line_that_names_the_cause(url, cause):
+    done = forecache("doctor", url.format(port=free_port()), "--json")
+
+    assert done.returncode and not done.stdout
+    assert cause in done.stderr and done.stderr.count("\n") == 1
