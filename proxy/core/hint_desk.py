@@ -50,7 +50,7 @@ class HintDesk:
     def step(self, now: float) -> None:
         if not self._orders:
             return
-        under_way = {flight.request.key for flight in self._engine.flights}
+        under_way = {flight.request.key for flight in self._engine.departures.flights}
         predictions = _PREDICTIONS_A_STEP
         for _ in range(len(self._orders)):
             order = self._orders.popleft()

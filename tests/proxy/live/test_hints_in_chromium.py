@@ -36,23 +36,28 @@ def proxy(start, origin, tmp_path):
     knowledge_of([["/", "/next"], ["/", "/logout"]] * 20).save(state.path / "model.npz")
     proxy = start(folder=tmp_path / "site", hints={"enabled": True}, training={"first_after": 3600})
     # The model is loaded in the background. It is there once another visitor is given a hint.
-    until(
-        lambda: (
-            proxy.get("/", client="127.0.0.2", host=proxy.url.removeprefix("http://")) and hints_next(proxy)
-        )
-    )
+    until(lambda: hints_next(proxy))
     return proxy
 
 
 def hints_next(proxy):
-    host = proxy.url.removeprefix("http://")
-    return "/next" in proxy.get("/_forecache/rules?page=/", client="127.0.0.2", host=host).text
+    visitor = {"client": "127.0.0.2", "host": proxy.url.removeprefix("http://")}
+    rules = proxy.get("/", **visitor).headers["speculation-rules"].strip('"')
+    return "/next" in proxy.get(rules, **visitor).text
+
+
+@pytest.fixture(scope="module")
+def shared_browser(tmp_path_factory):
+    with chromium(tmp_path_factory.mktemp("profile"), user_agent=BROWSER) as context:
+        yield context
 
 
 @pytest.fixture
-def browser(tmp_path):
-    with chromium(tmp_path / "profile", user_agent=BROWSER) as context:
-        yield context
+def browser(shared_browser, proxy):
+    yield shared_browser
+    shared_browser.clear_cookies()
+    for tab in shared_browser.pages[1:]:
+        tab.close()
 
 
 def logged(proxy, target):
