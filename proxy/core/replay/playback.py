@@ -77,6 +77,7 @@ def replay(
     fetch_time: float | None = None,
     budgets: Sequence[float] = (),
     advance: Callable[[], None] = lambda: None,
+    unscored_share: float = UNSCORED_SHARE,
 ) -> dict[str, Any]:
     """Each row's figures, with one more row of forecache for each of `budgets`. `advance` hears of each view."""
     if not len(views):
@@ -94,7 +95,8 @@ def replay(
         "clairvoyant": Clairvoyant(plain, fresh_for, times),
     }
     sweep = {budget: Warming(_settings(settings, budget), fresh_for, times) for budget in budgets}
-    trainings = _play(views, [*rows.values(), *sweep.values()], plain, times, advance)
+    stages = [*rows.values(), *sweep.values()]
+    trainings = _play(views, stages, plain, times, advance, int(unscored_share * len(views)))
     return {name: stage.figures() for name, stage in rows.items()} | {
         "budgets": [{"budget": budget, **stage.figures()} for budget, stage in sweep.items()],
         "ttl": ttl,
@@ -111,12 +113,16 @@ def _settings(owners: Settings, budget: float) -> Settings:
 
 
 def _play(
-    views: Views, stages: list[Stage], settings: Settings, times: FetchTimes, advance: Callable[[], None]
+    views: Views,
+    stages: list[Stage],
+    settings: Settings,
+    times: FetchTimes,
+    advance: Callable[[], None],
+    first_scored: int,
 ) -> int:
     """Returns how often it retrained."""
     request_of = _requests(Vocabulary(settings))
     schedule = Schedule(settings.training, float(views.time[0]))
-    first_scored = int(UNSCORED_SHARE * len(views))
     knowledge: Knowledge | None = None
     for played, view in enumerate(views):
         if schedule.is_due(played, view.time):

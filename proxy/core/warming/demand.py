@@ -49,11 +49,13 @@ class Demand:
     def __init__(self) -> None:
         self.pauses = Pauses()
         self._trace = Trace()
-        self._views = 0
+        self.views = 0
         self._counted = 0.0  # the same, fading
+        self._general_views = 0.0  # of those, the ones credited to the site at large
         # The views that each view goes on to bring, by span: of the same page, and of the site at large.
         self._own = [0.1 / len(_SPANS)] * len(_SPANS)
         self._general = [0.6 / len(_SPANS)] * len(_SPANS)
+        self._latest_outlook = 0.0, 0.0, self._own, 0.0
 
     def saw(self, target: "Target", now: float, lifetime: float) -> None:
         share = self.share(target)
@@ -71,36 +73,50 @@ class Demand:
             step = 1 / (self._counted + _GUESS_WEIGHT)
             self._own = _credited(self._own, own, total, step)
             self._general = _credited(self._general, general, total, step)
-        target.views = self._faded(target) + (1 - clicks / total if total else 1)
-        self._views += 1
-        target.counted_at = self._views
+        credit = sum(general) / total if total and share else 1
+        self._general_views = self._general_views * _FADING + credit
+        target.views = self._faded(target) + credit
+        self.views += 1
+        target.counted_at = self.views
         target.trace.add(now)
         self._trace.add(now)
+        self._latest_outlook = 0.0, 0.0, self._own, 0.0
 
     def share(self, target: "Target") -> float:
-        """Of the site's views, those that are of this page and that no click foretells."""
-        return (self._faded(target) + _GUESS_WEIGHT * target.trained_share) / (self._counted + _GUESS_WEIGHT)
+        """Of the views that nothing in particular foretells, those that are of this page."""
+        guessed = _GUESS_WEIGHT * target.trained_share
+        return (self._faded(target) + guessed) / (self._general_views + _GUESS_WEIGHT)
 
     def chance(self, target: "Target", now: float, lifetime: float) -> float:
         """That a fetch now spares someone a wait.
 
         For steady arrivals it is x / (1 + x), x being the views in a lifetime: a plain cache would
         have made only the first of them wait."""
-        within = [-expm1(-lifetime / span) for span in _SPANS]
-        views = sum(map(mul, map(mul, self._own, within), target.trace.at(now)))
-        views += self.share(target) * sum(map(mul, map(mul, self._general, within), self._trace.at(now)))
-        unwanted = 1 / (1 + views)
+        own, general = self._outlook(now, lifetime)
+        unwanted = 1 / (1 + sum(map(mul, own, target.trace.at(now))) + self.share(target) * general)
         for visit, chance in target.clicks.items():
-            unwanted *= 1 - chance * self._clicks_within(visit, now, lifetime, lifetime)
+            if now > visit.judged_until or not 0.8 < visit.judged_for / lifetime < 1.25:
+                visit.clicking = self._clicks_within(visit, now, lifetime, lifetime)
+                visit.judged_until, visit.judged_for = now + (now - visit.time) / 8, lifetime
+            unwanted *= 1 - chance * visit.clicking
         return 1 - unwanted
 
     def worth_a_look(
         self, ranked: "list[Target]", least: float, now: float, lifetime: float
     ) -> "list[Target]":
         """Those whose usual share alone would bring `least` views in a lifetime."""
-        within = [-expm1(-lifetime / span) for span in _SPANS]
-        views = sum(map(mul, map(mul, self._general, within), self._trace.at(now)))
-        return list(takewhile(lambda target: self.share(target) * views >= least, ranked))
+        _, general = self._outlook(now, lifetime)
+        return list(takewhile(lambda target: self.share(target) * general >= least, ranked))
+
+    def _outlook(self, now: float, lifetime: float) -> tuple[list[float], float]:
+        """The views to come for each one in a page's trace, and those to come for the whole site."""
+        made_at, made_for, own, general = self._latest_outlook
+        if now != made_at or not 0.95 < made_for / lifetime < 1.05:
+            within = [-expm1(-lifetime / span) for span in _SPANS]
+            own = list(map(mul, self._own, within))
+            general = sum(map(mul, map(mul, self._general, within), self._trace.at(now)))
+            self._latest_outlook = now, lifetime, own, general
+        return own, general
 
     def _clicks_within(self, visit: "Visit", now: float, seconds: float, lifetime: float) -> float:
         """What is left of a prediction's chance, given that its visitor has not clicked yet."""
@@ -114,7 +130,7 @@ class Demand:
         return chance * self._clicks_within(visit, now, moment, lifetime) / moment
 
     def _faded(self, target: "Target") -> float:
-        return target.views * _FADING ** (self._views - target.counted_at)
+        return target.views * _FADING ** (self.views - target.counted_at)
 
 
 def _credited(weights: list[float], rates: list[float], total: float, step: float) -> list[float]:

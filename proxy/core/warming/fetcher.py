@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from ..entry import Entry
 from ..flight import Flight
+from ..reasons import Reason
 from ..request import Request
 from .agenda import Agenda
 from .guard import may_anticipate
@@ -16,6 +17,8 @@ from .targets import Target, Targets, usable_until
 if TYPE_CHECKING:
     from ....model.site import Site
     from ..engine import Engine
+
+_LONGEST_REST = 60.0  # of a page whose fetch came to nothing
 
 
 class Fetcher:
@@ -36,9 +39,7 @@ class Fetcher:
         return max(self._ledger.budget.threshold, self.least_value)
 
     def consider(self, target: Target, now: float) -> None:
-        value = self._value(target, now)
-        # One a little short of the threshold stays on offer, in case the threshold falls.
-        if value >= self.threshold / 2 and self._request_if_needed(target, now):
+        if not self._is_watched(target, now) and (value := self._value(target, now)) >= self.threshold:
             self.agenda.offer(target, value)
 
     def watch(self, target: Target, entry: Entry) -> None:
@@ -61,13 +62,37 @@ class Fetcher:
         target = self.agenda.take()
         value = self._value(target, now)
         if value < max(self.threshold, 0.9 * self.agenda.best):
-            if value >= self.threshold / 2:
+            if value >= self.threshold:
                 self.agenda.offer(target, value)
         elif (request := self._request_if_needed(target, now)) and (
             flight := self._engine.warm(request, now)
         ):
             self.flights[flight] = target
             self._ledger.budget.spend()
+
+    def landed(self, flight: Flight, entry: Entry | None, now: float) -> Target | None:
+        """The target, if the flight was one of ours."""
+        target = self.flights.pop(flight, None)
+        if target is None:
+            return None
+        self._ledger.warmed(target, flight, entry)
+        lifetime = target.likely_lifetime
+        if flight.reason is Reason.PURGED:
+            self.agenda.remind(target, now)
+        elif entry is None or usable_until(entry) <= now:
+            target.resting_until = now + min(lifetime / 2, _LONGEST_REST)
+        elif flight.stale and usable_until(entry) < usable_until(flight.stale) + lifetime / 4:
+            # The origin is a cache itself, or has a fixed Expires, so asking early gains nothing.
+            target.resting_until = usable_until(entry)
+        return target
+
+    def _is_watched(self, target: Target, now: float) -> bool:
+        """Whether a copy for everyone will last until its reminder. Most candidates end here."""
+        due = target.due
+        if due is None or due <= now:
+            return False
+        variants = self._engine.store.variants((target.host.site, target.page))
+        return any(entry.address is None and usable_until(entry) > due for entry in variants)
 
     def _value(self, target: Target, now: float) -> float:
         """The waiting that a fetch is expected to save, in fetches of the site's usual length."""

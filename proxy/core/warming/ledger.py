@@ -47,6 +47,7 @@ class Ledger:
     def fetched(self, target: Target, flight: Flight, entry: Entry, for_person: bool) -> None:
         """A fetch that a request caused."""
         self.settle(flight.started)
+        _follow_removal(target, flight)
         if flight.adopted or not for_person:
             if flight.started >= target.plain_until:
                 target.plain_until = usable_until(entry)
@@ -59,6 +60,7 @@ class Ledger:
             self._seconds_saved -= entry.origin_time
 
     def warmed(self, target: Target, flight: Flight, entry: Entry | None) -> None:
+        _follow_removal(target, flight)
         if flight.adopted:
             self.budget.earn(1)
             return
@@ -72,8 +74,8 @@ class Ledger:
 
     def settle(self, now: float) -> None:
         while self._spared and self._spared[0][0] <= now:
-            target = heappop(self._spared)[2]
-            if target.spared:
+            until, _, target = heappop(self._spared)
+            if target.spared and until == target.plain_until:
                 target.spared = False
                 self.budget.earn(min(self.size, 1))
 
@@ -95,6 +97,13 @@ class Ledger:
         }
 
     def _plain_fetch(self, target: Target, until: float) -> None:
-        target.plain_until = until
+        target.plain_until, target.spared = until, False
         self._plain_fetches += 1
         self.budget.earn(self.size)
+
+
+def _follow_removal(target: Target, flight: Flight) -> None:
+    """What a purge or an eviction took from our store, it would have taken from the plain cache too."""
+    stale = flight.stale
+    if flight.forward == "uri-miss" or (stale and stale.expires < stale.born + stale.terms.lifetime):
+        target.plain_until = min(target.plain_until, flight.started)

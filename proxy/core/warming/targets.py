@@ -12,6 +12,7 @@ from ..profile import BadRequest, Profile
 from ..purge import Purge
 from ..request import Request
 from .demand import Demand, Trace
+from .health import NOISE
 
 if TYPE_CHECKING:
     from ....model.site import Site
@@ -35,14 +36,15 @@ class Host:
         self.vary: tuple[bytes, ...] = ()
         self.favourites: list[Target] = []  # the most viewed first
         self.seeded_from: Site | None = None
-        self.reviewed = 0.0
+        self.review_time = 0.0
+        self.review_views = 0
         self._stored = 0
 
     def stored(self, lifetime: float, entry: Entry) -> None:
         self._stored = min(self._stored + 1, 20)
         # On a log scale, so that one page kept for a year says little about the next.
         self.lifetime *= (lifetime / self.lifetime) ** (1 / self._stored)
-        self.cost += (entry.origin_time - self.cost) / self._stored
+        self.cost = _nudged(self.cost, entry.origin_time, 20) if self._stored > 1 else entry.origin_time
         self.vary = entry.vary
 
 
@@ -80,7 +82,7 @@ class Target:
 
     def stored(self, entry: Entry, now: float) -> None:
         cost = entry.origin_time
-        self.cost = cost if self.cost is None else self.cost + (cost - self.cost) / 8
+        self.cost = cost if self.cost is None else _nudged(self.cost, cost, 8)
         if usable_until(entry) > now:
             self.lifetime = usable_until(entry) - now
             self.host.stored(self.lifetime, entry)
@@ -92,6 +94,11 @@ class Target:
     @property
     def likely_cost(self) -> float:
         return self.host.cost if self.cost is None else self.cost
+
+
+def _nudged(usual: float, seconds: float, memory: int) -> float:
+    """It rises only so fast, or a struggling origin would soon look normal."""
+    return usual + (min(seconds, 3 * usual + NOISE) - usual) / memory
 
 
 def usable_until(entry: Entry) -> float:
@@ -119,16 +126,12 @@ class Targets:
         return len(self._targets)
 
     def purged_by(self, purge: Purge) -> list[Target]:
-        """Those it may cover. A wide purge is matched only with each site's favourites, to stay quick."""
-        if purge.scope == "url":
-            keys = [(audience, page) for audience in self._audiences for page in _spellings(purge.value)]
-            nearby = [self._targets[key] for key in keys if key in self._targets]
-        else:
-            nearby = [target for host in self._hosts.values() for target in host.favourites]
-        if purge.scope == "tag":
-            store = self._engine.store
-            return [target for target in nearby if not store.variants((target.host.site, target.page))]
-        return [target for target in nearby if purge.covers((target.host.site, target.page))]
+        """Those worth a look after it, the least viewed first. A wide purge calls for all favourites."""
+        if purge.scope != "url":
+            return [target for host in self._hosts.values() for target in reversed(host.favourites)]
+        pages = {purge.value, quote(purge.value, safe="/?&=+,;:@", errors="replace")}
+        keys = [(audience, page) for audience in self._audiences for page in pages]
+        return [self._targets[key] for key in keys if key in self._targets]
 
     def host(self, profile: Profile) -> Host:
         host = self._hosts.get(profile.site)
@@ -182,7 +185,3 @@ def request_for(profile: Profile, page: str, now: float) -> Request | None:
 def _audience_of(profile: Profile, vary: tuple[bytes, ...]) -> int:
     """A hash, since a header may be 64 KB. A collision could only warm the wrong variant."""
     return hash((profile.site, profile.partition, vary, profile.select(vary) if vary else ()))
-
-
-def _spellings(page: str) -> set[str]:
-    return {page, quote(page, safe="/?&=+,;:@")}

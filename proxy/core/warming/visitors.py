@@ -26,18 +26,20 @@ def visitor_id(request: Request) -> str:
 
 
 class Visit:
-    __slots__ = ("expected", "pages", "staying", "time")
+    __slots__ = ("clicking", "expected", "judged_for", "judged_until", "pages", "staying", "time")
 
     def __init__(self, time: float) -> None:
         self.pages: tuple[str, ...] = ()  # oldest first, without reloads
         self.time = time  # of the latest view
         self.expected: list[Target] = []  # where the next click may go
         self.staying = 0.0  # the chance that there is a next click
+        # The share of that chance left for a lifetime of `judged_for`, kept since many pages ask for it.
+        self.clicking = self.judged_for = self.judged_until = 0.0
 
     def expect_nothing(self) -> None:
         for target in self.expected:
             target.clicks.pop(self, None)
-        self.expected = []
+        self.expected, self.judged_until = [], 0.0
 
 
 class Visitors:

@@ -22,9 +22,10 @@ if TYPE_CHECKING:
     from ....model.site import Prediction, Site
     from ..engine import Engine
 
-_MOST_VIEWS = 512  # waiting to be counted
-_MOST_BEHIND = 48  # with more views than this waiting, a prediction would come too late
-_CANDIDATES = 24
+_MOST_VIEWS = 256  # waiting to be counted
+# With more views than this waiting, only one in so many gets a prediction.
+_MOST_BEHIND, _ONE_IN = 48, 8
+_CANDIDATES = 20
 _LEAST_CHANCE = 0.004
 _MOST_CLICKS = 16  # visitors expected at one page
 _FAVOURITES = 256
@@ -43,7 +44,8 @@ class Warmer:
         self._targets = Targets(engine)
         self._fetcher = Fetcher(engine, self._targets, self.ledger, self._model_of)
         self._views: deque[tuple[Request, Entry | None, Outcome]] = deque()
-        self._to_review: list[Target] = []
+        self._to_review: deque[Target] = deque(maxlen=8 * _FAVOURITES)  # taken from the end
+        self._turn = 0
         self._room = _MOST_VIEWS
         self._predictions = self._shed = 0
         self._now = 0.0
@@ -59,29 +61,20 @@ class Warmer:
 
     def landed(self, flight: Flight, entry: Entry | None, now: float) -> None:
         """Any flight has ended, storing `entry` or nothing. `flight.response` is None after a fault."""
-        target = self._fetcher.flights.pop(flight, None)
-        if target is not None:
-            self.ledger.warmed(target, flight, entry)
-            # Whatever came of it, asking again at once would bring the same.
-            target.resting_until = now + target.likely_lifetime / 2
-        elif self._enabled and entry is not None and entry.is_page:
+        target = self._fetcher.landed(flight, entry, now)
+        if target is None and self._enabled and entry is not None and entry.is_page:
             target = self._fetched_for_request(flight, entry)
         if not flight.adopted:
             usual = target.likely_cost if target and target.host.cost else None
             self._fetcher.health.landed(flight, usual, now)
         if target is not None and entry is not None:
             target.stored(entry, now)
-            target.resting_until = min(target.resting_until, now + target.likely_lifetime / 2)
             self._fetcher.watch(target, entry)
 
     def purged(self, purge: Purge, now: float) -> None:
         """The store has just been told of this purge."""
-        if not self._enabled:
-            return
-        for target in self._targets.purged_by(purge):
-            target.plain_until = min(target.plain_until, now)
-            target.resting_until, target.spared = 0.0, False
-            self._fetcher.agenda.remind(target, now)
+        if self._enabled:
+            self._to_review += self._targets.purged_by(purge)
 
     def step(self, now: float) -> bool:
         """Does one short piece of work. Returns whether more is ready."""
@@ -90,15 +83,16 @@ class Warmer:
         fetcher, self._now = self._fetcher, now
         fetcher.least_value = _VALUE_AT_PEAK if self.crawler_peak else 0.0
         self.ledger.settle(now)
+        self._turn += 1
+        has_chores = bool(self._to_review) or fetcher.agenda.next_due <= now
         if not self.origin_is_busy and fetcher.next_fetch() <= now:
             fetcher.fetch(now)
-        elif fetcher.agenda.next_due <= now and len(self._views) % 2 == 0:
-            self._take_reminder(now)
-        elif self._views:
+        elif self._views and not (has_chores and self._turn % 2):
             self._take_view(*self._views.popleft(), now)
-            self._room = max(0, _MOST_VIEWS - len(self._views))
-        elif self._to_review:
-            fetcher.consider(self._to_review.pop(), now)
+        elif has_chores:
+            target = fetcher.agenda.take_due() if fetcher.agenda.next_due <= now else self._to_review.pop()
+            if target is not None and self._enabled:
+                fetcher.consider(target, now)
         else:
             return False
         return True
@@ -164,12 +158,8 @@ class Warmer:
             self.ledger.fetched(target, flight, entry, profile.views)
         return target
 
-    def _take_reminder(self, now: float) -> None:
-        target = self._fetcher.agenda.take_due()
-        if target is not None and self._enabled:
-            self._fetcher.consider(target, now)
-
     def _take_view(self, request: Request, entry: Entry | None, outcome: Outcome, now: float) -> None:
+        self._room = max(0, _MOST_VIEWS - len(self._views))
         if not _uses_the_store(request) or not (self._enabled or self._engine.hints):
             return
         visitor, page, time = visitor_id(request), request.line.page, request.time
@@ -193,11 +183,11 @@ class Warmer:
         model = self._model_of(host.name)
         if model is None:
             return
-        if len(self._views) > _MOST_BEHIND:
+        if len(self._views) > _MOST_BEHIND and host.demand.views % _ONE_IN:
             self._shed += 1
             return
         self._predict(request, visit, host, model, now)
-        if abs(now - host.reviewed) >= host.lifetime / 4:
+        if now >= host.review_time or host.demand.views >= host.review_views or host.seeded_from is not model:
             self._review(request, host, model, now)
 
     def _predict(self, request: Request, visit: Visit, host: Host, model: "Site", now: float) -> None:
@@ -227,7 +217,8 @@ class Warmer:
 
     def _review(self, request: Request, host: Host, model: "Site", now: float) -> None:
         """Looks over the most viewed pages, whose value rises and falls with the site's traffic."""
-        host.reviewed = now
+        views = host.demand.views
+        host.review_time, host.review_views = now + host.lifetime / 4, views + min(views, _FAVOURITES)
         if host.seeded_from is not model:
             host.seeded_from = model
             popular = [(page, rate) for page, rate in model.popular(_FAVOURITES) if len(page) <= LONGEST_PAGE]
@@ -235,10 +226,11 @@ class Warmer:
             seeded = [self._targets.of(host, request.profile, page) for page, _ in popular]
             for target, (_, rate) in zip(seeded, popular, strict=True):
                 target.trained_share = rate / total
-            host.favourites = nlargest(_FAVOURITES, {*host.favourites, *seeded}, key=host.demand.share)
+            candidates = dict.fromkeys([*seeded, *host.favourites])
+            host.favourites = nlargest(_FAVOURITES, candidates, key=host.demand.share)
         least = self._fetcher.threshold / 4
         worthy = host.demand.worth_a_look(host.favourites, least, now, host.lifetime)
-        self._to_review = [*self._to_review[-_FAVOURITES:], *reversed(worthy)]
+        self._to_review += reversed(worthy)
 
 
 def _uses_the_store(request: Request) -> bool:
