@@ -51,7 +51,8 @@ class Connection(Answering):
     def eof_received(self) -> bool:
         """Some clients close their sending side and then wait for the answer."""
         self._ended = True
-        waiting = self._request is not None and self._reply is None and self._upload is None
+        whole = self._upload is None or (bool(self._buffer) and not self._held)
+        waiting = self._request is not None and self._reply is None and whole
         return not self.secure and not self._closing and (waiting or self.is_backed_up or self._has_head())
 
     def data_received(self, data: bytes) -> None:
@@ -70,23 +71,24 @@ class Connection(Answering):
     def advance(self) -> None:
         try:
             for _ in range(_REQUESTS_A_TURN):
-                if self._closing or not self._step():
+                if self._closing or self.transport.is_closing() or not self._step():
                     break
             else:
                 asyncio.get_running_loop().call_soon(self.advance)
         except BadRequest as refusal:
             self._refuse(refusal.status, str(refusal))
-        if self._closing:
+        if self._closing or self.transport.is_closing():
             return
         at_rest = self._request is None and self._rest is None and not self.is_backed_up
         self._idle = at_rest and not self._buffer
-        if at_rest and self._ended and not self._has_head():
+        has_room = len(self._buffer) <= max(_MOST_BUFFERED, self._front.limits.head_size)
+        if self._ended and (not self._has_head() if at_rest else self.is_uploading and not self._buffer):
             self._close()
-        elif self._reading != (
-            reading := len(self._buffer) <= max(_MOST_BUFFERED, self._front.limits.head_size)
-        ):
-            self._reading = reading
-            self.transport.resume_reading() if reading else self.transport.pause_reading()
+        elif has_room and not self._reading:
+            self.transport.resume_reading()
+        elif self._reading and not has_room:
+            self.transport.pause_reading()
+        self._reading = has_room
 
     def _step(self) -> bool:
         if self._rest is not None:
@@ -167,7 +169,7 @@ class Connection(Answering):
         return self._upload is not None
 
     def _refuse(self, status: int, why: str, reason: Reason = Reason.BAD_REQUEST) -> None:
-        if self._reply is not None:
+        if self._reply is not None or self.transport.is_closing():
             self.abort()
             return
         now = time()

@@ -178,7 +178,8 @@ class Exchange:
         if self._connection is not None and paused != self._paused and (self._streaming or not paused):
             self._paused, self._connection.since = paused, time()
             transport = self._connection.transport
-            transport.pause_reading() if paused else transport.resume_reading()
+            if not transport.is_closing():
+                (transport.pause_reading if paused else transport.resume_reading)()
 
     # Endings
 

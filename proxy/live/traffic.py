@@ -61,12 +61,14 @@ class Traffic:
     def figures(self) -> dict[str, Any]:
         outcomes, requests = self.outcomes, sum(self.outcomes.values())
         spared = outcomes[Outcome.HIT] + outcomes[Outcome.STALE] + outcomes[Outcome.SHARED]
+        # Hint rules and purges are forecache's own business, not the site's.
+        for_site = requests - outcomes[Outcome.REFUSED] + self.refusals.total()
         return {
             "requests": requests,
             "hits": outcomes[Outcome.HIT],
             "misses": outcomes[Outcome.MISS] + outcomes[Outcome.REVALIDATED],
             "passes": outcomes[Outcome.PASS],
-            "hit_rate": spared / requests if requests else None,
+            "hit_rate": spared / for_site if for_site else None,
             "outcomes": dict(outcomes),
             "pass_reasons": {reason.token: count for reason, count in self.reasons.most_common()},
             "refusals": {reason.token: count for reason, count in self.refusals.most_common()},
