@@ -24,7 +24,7 @@ class Counted(TypedDict):
     """One consistent reading of history.db, as plain data."""
 
     report: dict[str, Any]
-    positions: dict[str, int] | None  # how far each of our logs is in it
+    positions: dict[str, int]  # how far each of our logs is in it
     mark: list[float]
     fault: str | None  # why the logs' latest lines are not in it
 

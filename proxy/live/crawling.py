@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import asdict
 from time import time
@@ -37,8 +36,7 @@ _log = logging.getLogger(__name__)
 
 class Crawling:
     def __init__(self, server: "Server") -> None:
-        self.source: Callable[[], Awaitable[Counted]] = self.count_here
-        self.counted = nothing_counted(ZoneInfo(server.settings.crawlers.time_zone), time())
+        self._counted = nothing_counted(ZoneInfo(server.settings.crawlers.time_zone), time())
         self.simulated = False  # set by the demo, and shown wherever its figures are
         self._server = server
         self._log = server.traffic.log
@@ -49,11 +47,11 @@ class Crawling:
         self._ready = asyncio.Event()
         self._due = False
         self._counting = False
-        self._changed = self._history_changed()
+        self._trained = self._last_training()
         self._fault: str | None = None
         self._surge_told = ""
 
-        if self._changed or any(server.state.logs.glob("access-*.log")):
+        if server.state.history.exists() or any(server.state.logs.glob("access-*.log")):
             # After a long stop, logs that were never counted may be old enough to expire.
             self._log.files.may_expire = False
             self.recount_soon()
@@ -82,7 +80,7 @@ class Crawling:
     def recount_soon(self) -> None:
         self._due = True
 
-    async def count_here(self) -> Counted:
+    async def _count_logs(self) -> Counted:
         """Brings our logs into history.db and reports on it, in another process."""
         await self._write_notes()
         settings = self._server.settings.model_dump_json(include={"state", "crawlers"})
@@ -92,7 +90,7 @@ class Crawling:
         if not self._ready.is_set():
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._ready.wait(), _PATIENCE)
-        report = self._uncounted.on_top_of(self.counted["report"], time())
+        report = self._uncounted.on_top_of(self._counted["report"], time())
         if not self._ready.is_set():
             report["message"] = "The logs are still being counted."
         return report | {
@@ -124,7 +122,7 @@ class Crawling:
     async def _watch(self) -> None:
         if not self._counting:
             self._uncounted.fold()
-        report, now = self.counted["report"], time()
+        report, now = self._counted["report"], time()
         self._server.engine.warmer.crawler_peak = peak_within_hour(report["hours"], now)
         today, surge = self._uncounted.today(report, now).values()
         if surge["active"] and self._surge_told != today["date"]:
@@ -137,11 +135,11 @@ class Crawling:
             )
 
     async def _keep_counted(self) -> None:
-        """Counts when asked to, when someone else has, and as the forecast's hours pass."""
+        """Counts when asked to, after a training or import, and as the forecast's hours pass."""
         quarter = time() // QUARTER
-        while not self._due and quarter == time() // QUARTER and not await self._others_counted():
+        while not self._due and quarter == time() // QUARTER and not await self._training_counted():
             await asyncio.sleep(0.25)
-        self._due, self._counting, began = False, True, time()
+        self._due, self._counting = False, True
         try:
             await self._recount()
         finally:
@@ -150,25 +148,18 @@ class Crawling:
         if self._fault:
             self._due = True
             await asyncio.sleep(_RETRY_AFTER)
-        else:
-            # A long import changes the counts all the time.
-            await asyncio.sleep(min(time() - began, _RETRY_AFTER))
 
     async def _recount(self) -> None:
         await self._log.flush()
-        flushed = self._log.offset
         try:
-            self.counted = await self.source()
+            self._counted = await self._count_logs()
         except UserError as error:
             fault = str(error)
         else:
-            fault, positions, starts = (
-                self.counted["fault"],
-                self.counted["positions"],
-                self._log.files.starts,
-            )
-            ends = [starts[name] + position for name, position in (positions or {}).items() if name in starts]
-            self._uncounted.drop_before(flushed if positions is None else max(ends, default=0))
+            fault, positions = self._counted["fault"], self._counted["positions"]
+            starts = self._log.files.starts
+            ends = [starts[name] + position for name, position in positions.items() if name in starts]
+            self._uncounted.drop_before(max(ends, default=0))
         if fault and fault != self._fault:
             _log.error("Crawlers' counts are not up to date, and serving goes on: %s", fault)
         self._fault = fault
@@ -181,12 +172,13 @@ class Crawling:
         await self._verifier.save()
         await self._notes.write(uptime=True)
 
-    async def _others_counted(self) -> bool:
-        before, self._changed = self._changed, self._history_changed()
-        if before == self._changed or self.counted["positions"] is None:
+    async def _training_counted(self) -> bool:
+        """Not any change to history.db, or two workers would set each other counting for ever."""
+        before, self._trained = self._trained, self._last_training()
+        if before == self._trained:
             return False
         try:
-            return await asyncio.to_thread(self._mark) != self.counted["mark"]
+            return await asyncio.to_thread(self._mark) != self._counted["mark"]
         except UserError:
             return True
 
@@ -194,8 +186,9 @@ class Crawling:
         with reading(self._server.state) as db:
             return mark_of(db)
 
-    def _history_changed(self) -> int:
+    def _last_training(self) -> int:
+        """Every trainer writes its lock file anew, once it has counted its logs."""
         try:
-            return self._server.state.history.stat().st_mtime_ns
+            return (self._server.state.path / "training.lock").stat().st_mtime_ns
         except OSError:
             return 0
