@@ -21,7 +21,7 @@ class Robot(NamedTuple):
     name: str
     address: str
     pages_a_day: int
-    busiest_hour: int
+    busiest_in: int  # hours from the start, so that no peak holds warming back during the comparison
     strays: bool = False  # into what robots.txt disallows
 
     @property
@@ -33,13 +33,13 @@ class Robot(NamedTuple):
 
 
 ROBOTS = (
-    Robot("GPTBot", "203.0.113.1", 480, 3),
-    Robot("Googlebot", "203.0.113.2", 340, 13),
-    Robot("ClaudeBot", "198.51.100.3", 200, 4),
-    Robot("bingbot", "203.0.113.4", 130, 18),
+    Robot("GPTBot", "203.0.113.1", 480, 14),
+    Robot("Googlebot", "203.0.113.2", 340, 6),
+    Robot("ClaudeBot", "198.51.100.3", 200, 15),
+    Robot("bingbot", "203.0.113.4", 130, 19),
     Robot("AhrefsBot", "198.51.100.5", 90, 9),
     # An impostor. Only a global address can be called fake, and this block is retired (RFC 7526).
-    Robot("Googlebot", "192.88.99.6", 40, 22, strays=True),
+    Robot("Googlebot", "192.88.99.6", 40, 21, strays=True),
 )
 CHECKED = ("GPTBot", "Googlebot", "bingbot")  # against CRAWLERS_RANGE
 

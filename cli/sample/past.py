@@ -27,7 +27,7 @@ def learn_the_past(settings: Settings, host: str, now: float) -> None:
     first = (now // DAY - _DAYS) * DAY
     lines = [
         *_views(random, host, now),
-        *(line for robot in ROBOTS for line in _crawls(random, robot, first)),
+        *(line for robot in ROBOTS for line in _crawls(random, robot, first, now)),
     ]
     store_robots(state, host, ROBOTS_TXT, first)
     log = state.path / "simulated.log"
@@ -44,14 +44,13 @@ def _views(random: Random, host: str, now: float) -> Iterator[_Line]:
             time, referrer = time + random.uniform(5, 90), f"http://{host}{page}"
 
 
-def _crawls(random: Random, robot: Robot, first: float) -> Iterator[_Line]:
+def _crawls(random: Random, robot: Robot, first: float, now: float) -> Iterator[_Line]:
     """Growing slowly, quieter on two days of the week, and busiest at an hour of the crawler's own."""
+    busiest = now % DAY / HOUR + robot.busiest_in
     for day in range(_DAYS + 1):
         level = (0.75 + day / 100) * (0.65 if day % 7 in (3, 4) else 1) * math.exp(random.gauss(0, 0.2))
         for _ in range(round(robot.pages_a_day * level)):
-            hour = (
-                random.gauss(robot.busiest_hour, 2) % 24 if random.random() < 0.5 else random.uniform(0, 24)
-            )
+            hour = random.gauss(busiest, 2) % 24 if random.random() < 0.5 else random.uniform(0, 24)
             yield first + day * DAY + hour * HOUR, robot.address, robot.next_page(random), "-", robot.agent
 
 

@@ -60,7 +60,12 @@ _BY_KIND = {
     "bytes": "Bytes of body sent to crawlers.",
     "origin_seconds": "Origin time spent on crawlers.",
 }
-_FAULTS = {"log": "cache.log_fault", "model": "model.fault", "crawlers": "crawlers.fault"}
+_FAULTS = {
+    "log": "cache.log_fault",
+    "model": "model.fault",
+    "crawlers": "crawlers.fault",
+    "fleet": "fleet.fault",
+}
 
 
 class _Figures(Collector):
@@ -76,9 +81,12 @@ class _Figures(Collector):
         faults = {part: self._at(path) is not None for part, path in _FAULTS.items()}
         yield _labelled(Gauge, "fault", "1 while this part has a fault, which /stats names.", "part", faults)
         yield from self._crawlers()
-        for name, value in (self._at("fleet") or {}).items():
-            if isinstance(value, int | float):
-                yield Gauge(f"forecache_fleet_{name}", f"fleet.{name} in /stats.", value)
+        for path in ("fleet", "fleet.cache", "fleet.prefetch"):
+            for key, value in (self._at(path) or {}).items():
+                if isinstance(value, int | float):
+                    yield Gauge(
+                        f"forecache_{path.replace('.', '_')}_{key}", f"{path}.{key} in /stats.", value
+                    )
 
     def _crawlers(self) -> Iterator[Metric]:
         for name, meaning in _BY_KIND.items():

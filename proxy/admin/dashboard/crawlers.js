@@ -33,8 +33,8 @@ export function hours({ crawlers }, width) {
   const peaks = crawlers.hours.some((hour) => hour.peak) ? " Warming yields to the amber peaks." : "";
   return [
     hoursChart(crawlers.hours, width),
-    note(`Times are ${crawlers.time_zone}.${peaks}`),
-    facts(kinds.map(([kind, [today]]) => [`${KINDS[kind]} today`, `${count(today.pages)} (${count(today.low)} to ${count(today.high)})`])),
+    note(`Times are ${crawlers.time_zone}.${peaks} The forecast for all of today, by kind:`),
+    facts(kinds.map(([kind, [today]]) => [KINDS[kind], `${count(today.pages)} (${count(today.low)} to ${count(today.high)})`])),
   ];
 }
 

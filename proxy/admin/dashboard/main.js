@@ -5,6 +5,7 @@ import { cache, fleet, notice, notices, paths, reasons, tiles, warming } from ".
 import { duration } from "./words.js";
 
 const PANELS = { notices, tiles, forecast, hours, cache, reasons, warming, paths, crawlers, fleet };
+const NARROWEST = 200;
 const REFRESH = 3000;
 const PATIENCE = 30_000;
 
@@ -28,7 +29,7 @@ function show(id, content) {
 }
 
 function draw() {
-  for (const [id, panel] of Object.entries(PANELS)) show(id, panel(figures, byId(id).clientWidth));
+  for (const [id, panel] of Object.entries(PANELS)) show(id, panel(figures, Math.max(NARROWEST, byId(id).clientWidth)));
   byId("fleet").parentElement.hidden = !byId("fleet").hasChildNodes();
   byId("simulated").hidden = !figures.crawlers.simulated;
 }

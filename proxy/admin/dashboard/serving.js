@@ -1,6 +1,6 @@
 // The panels about visitors, the store and warming. Each takes the figures, and gives its content.
 
-import { bar, element, empty, facts, measure, note, shareFacts, table } from "./parts.js";
+import { bar, element, empty, facts, measure, note, shareFacts, table, tag } from "./parts.js";
 import { REASONS } from "./reasons.js";
 import { count, counted, duration, percent, readable, sentence, size, sum } from "./words.js";
 
@@ -11,14 +11,14 @@ const OUTCOMES = [
   ["revalidated", "Revalidated", "warn"],
   ["miss", "Miss", "amber"],
   ["pass", "Passed on", "plain"],
-  ["refused", "Answered by forecache", "soft"],
+  ["refused", "Own answer", "soft"],
 ];
 const MOST_REASONS = 5;
 
 export const notice = (text, tone) => element("p", `notice ${tone}`, text);
 
-export function notices({ cache, model, crawlers, advice }) {
-  const faults = [["The access log", cache.log_fault], ["The model", model.fault], ["Crawler counts", crawlers.fault]];
+export function notices({ cache, model, crawlers, fleet, advice }) {
+  const faults = [["The access log", cache.log_fault], ["The model", model.fault], ["Crawler counts", crawlers.fault], ["The fleet", fleet?.fault]];
   const surge = `Crawler surge: ${counted(crawlers.today.pages, "page")} so far today, where over ${count(crawlers.surge.threshold)} is far above the forecast. crawlers.budgets can limit them.`;
   return [
     crawlers.surge.active && notice(surge, "bad"),
@@ -45,7 +45,7 @@ export function tiles(stats) {
   return [
     tile("Time saved for visitors", duration(secondsSaved(stats)), "good", `estimated; ${duration(prefetch.origin_seconds_saved)} of it by warming`),
     tile("Hit rate", percent(cache.hit_rate), "ink", `of ${counted(cache.requests, "request")}`),
-    tile("Waits removed by warming", count(prefetch.waits_saved), "ink", `with ${counted(prefetch.warmed, "page")} warmed`),
+    tile("Waits removed", count(prefetch.waits_saved), "ink", `by warming ${counted(prefetch.warmed, "page")}`),
     tile("Pages crawled today", count(crawlers.today.pages), crawlers.surge.active ? "bad" : "ink", outlook),
   ];
 }
@@ -53,7 +53,7 @@ export function tiles(stats) {
 export function cache({ cache }) {
   if (!cache.requests) return [empty("No request has come yet. Open the site at forecache's public address.")];
   const shares = OUTCOMES.map(([outcome, name, tone]) => [name, tone, cache.outcomes[outcome]]).filter((share) => share[2]);
-  const store = ["Stored", `${count(cache.entries)} in ${size(cache.bytes)} of ${size(cache.max_bytes)}`];
+  const store = [`${count(cache.entries)} stored`, `${size(cache.bytes)} of ${size(cache.max_bytes)}`];
   return [bar(shares), facts([...shareFacts(shares), store, ["Origin fetches", count(cache.origin_fetches)]])];
 }
 
@@ -109,7 +109,20 @@ export function paths({ paths, model }) {
 }
 
 export function fleet({ fleet }) {
-  const shown = (value) => (typeof value === "object" ? JSON.stringify(value) : String(value));
-  const known = Object.entries(fleet ?? {}).filter(([, value]) => value != null);
-  return known.length ? [facts(known.map(([name, value]) => [sentence(name.replaceAll("_", " ")), shown(value)]))] : [];
+  if (!fleet) return [];
+  const name = (node) => [element("bdi", "", node.name), " ", node.trains && tag("trains", "cool"), node.silent && tag("silent", "bad")];
+  const columns = [
+    ["Node", name],
+    ["Requests", (node) => count(node.cache.requests), "figure"],
+    ["Hits", (node) => count(node.cache.hits), "figure"],
+    ["Origin fetches", (node) => count(node.cache.origin_fetches), "figure"],
+    ["Stored", (node) => size(node.cache.bytes), "figure"],
+    ["Warmed", (node) => count(node.prefetch.warmed), "figure"],
+    ["Waits removed", (node) => count(node.prefetch.waits_saved), "figure"],
+  ];
+  const whole = { name: `All ${counted(fleet.nodes, "node")}`, cache: fleet.cache, prefetch: fleet.prefetch };
+  return [
+    table(columns, [...fleet.members, whole]),
+    note(`The cache and warming figures above are those of ${fleet.node} alone.`),
+  ];
 }

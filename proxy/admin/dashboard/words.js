@@ -13,7 +13,7 @@ function scaled(value, units) {
   if (value == null) return NONE;
   const [size, unit] = units.findLast(([size]) => value >= size) ?? units[0];
   const amount = value / size;
-  return `${amount.toLocaleString("en", { maximumFractionDigits: amount < 10 ? 1 : 0 })} ${unit}`;
+  return `${amount.toLocaleString("en", { maximumFractionDigits: amount < 10 ? 1 : 0 })}\u00a0${unit}`;
 }
 
 export const duration = (seconds) =>

@@ -3,6 +3,7 @@ from playwright.sync_api import expect
 
 from support.browser import chromium
 from support.crawling import GPTBOT
+from support.fleet import Valkey
 from support.history import with_history
 from support.proxy import until
 from support.warming import knowledge_of
@@ -85,15 +86,26 @@ def test_it_fits_a_phone_and_follows_the_dark(tab, busy):
     expect(tab.locator("body")).to_have_css("background-color", "rgb(14, 17, 22)")
 
 
-def test_a_surge_and_a_fleet_are_shown(tab, busy):
-    stats = busy.stats() | {"fleet": {"connected": True, "nodes": 3}}
-    stats["crawlers"]["surge"]["active"] = True
-    tab.route("**/stats", lambda route: route.fulfill(json=stats))
+def test_a_surge_is_shown(tab, origin, busy):
+    origin.serves("/", cache_control="max-age=600")
+    for _ in range(2 * busy.stats()["crawlers"]["surge"]["threshold"]):
+        busy.get("/", user_agent=GPTBOT)
     tab.goto(dashboard(busy))
 
     expect(tab.locator("#notices")).to_contain_text("Crawler surge")
-    expect(tab.locator("#fleet")).to_be_visible()
-    expect(tab.locator("#fleet")).to_contain_text("Nodes3")
+    expect(tab.locator("#fleet")).to_be_hidden()
+
+
+def test_a_fleet_is_shown_and_so_is_its_loss(tmp_path, tab, start):
+    valkey = Valkey(tmp_path / "valkey")
+    try:
+        first, _ = [start(fleet={"url": valkey.url}) for _ in range(2)]
+        tab.goto(dashboard(first))
+        expect(tab.locator("#fleet")).to_contain_text("All 2 nodes")
+        assert "forecache_fleet_nodes 2" in first.admin("/metrics").text
+    finally:
+        valkey.kill()
+    expect(tab.locator("#notices")).to_contain_text("The fleet")
 
 
 def test_the_token_opens_it_as_a_password(tab, start):

@@ -1,0 +1,53 @@
+import re
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from support.crawling import GPTBOT
+from support.history import with_history
+from support.needs import ROOT
+from support.proxy import until
+from support.warming import knowledge_of
+
+
+def samples(proxy):
+    families = text_string_to_metric_families(proxy.admin("/metrics").text)
+    return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
+
+
+def test_metrics_count_what_happened(tmp_path, origin, start):
+    origin.serves("/a", cache_control="max-age=600")
+    proxy = start(folder=with_history(tmp_path / "site"))
+    proxy.get("/a")
+    proxy.get("/a", user_agent=GPTBOT)
+    proxy.get("/a", cookie='odd"name=1')
+
+    found = samples(proxy)
+    assert [found["forecache_requests_total", outcome] for outcome in ("miss", "hit", "pass")] == [1, 1, 1]
+    assert found["forecache_unstored_total", "cookie"] == 1
+    assert found["forecache_origin_fetches_total",] == 2
+    assert found["forecache_crawler_hits_total", "ai"] == 1
+    assert found["forecache_crawler_forecast_pages", "6", "expected"] == 24
+
+
+def test_the_manual_lists_every_metric_and_every_key_of_stats(tmp_path, start):
+    folder = with_history(tmp_path / "site")
+    knowledge_of([["/a", "/b"]] * 5).save(folder / "state/model.npz")
+    proxy = start(folder=folder)
+    until(lambda: proxy.stats()["model"]["loaded"])
+    manual = (ROOT / "docs/admin.md").read_text()
+    documented = set(re.findall(r"`(\w+)[`{]", manual + (ROOT / "docs/crawlers.md").read_text()))
+
+    stats = proxy.stats()
+    keys = {*stats, *(key for part in ("cache", "prefetch", "model", "crawlers") for key in stats[part])}
+    assert keys - documented == set()
+    names = {name.removeprefix("forecache_") for name, *_ in samples(proxy) if name.startswith("forecache_")}
+    assert len(names) > 40 and names - documented == set()
+
+
+def test_figures_and_dashboard_are_behind_the_token_and_not_on_the_public_port(start):
+    proxy = start(admin={"token": "sesame"})
+
+    for path in ("/", "/metrics", "/paths", "/dashboard/main.js"):
+        assert proxy.admin(path).status == 401
+        assert proxy.admin(path, authorization="Bearer sesame").status == 200
+        assert proxy.get(path).status == 404
