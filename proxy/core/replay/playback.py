@@ -79,7 +79,7 @@ def replay(
     advance: Callable[[], None] = lambda: None,
     unscored_share: float = UNSCORED_SHARE,
 ) -> dict[str, Any]:
-    """Each row's figures, with one more row of forecache for each of `budgets`. `advance` hears of each view."""
+    """Each row's figures, and forecache's for each of `budgets`. `advance` is called after each view."""
     if not len(views):
         raise UserError("The logs hold no page views by people, so there is nothing to replay.")
     times = FetchTimes(fetch_time)

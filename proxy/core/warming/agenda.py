@@ -53,9 +53,9 @@ class Agenda:
         if target.due != when:
             target.due = when
             heappush(self._later, (when, next(self._order), target))
-        if len(self._later) > 3 * MOST_TARGETS:
+        if len(self._later) > 1.5 * MOST_TARGETS:
             self._later = list({item[2]: item for item in self._later if item[2].due == item[0]}.values())
-            del self._later[2 * MOST_TARGETS :]
+            del self._later[MOST_TARGETS:]
             heapify(self._later)
 
     def take_due(self) -> Target | None:

@@ -5,6 +5,8 @@ viewed, and the page's usual share of however busy the site is. The last two fad
 from seconds to days. Each view is credited to the sources that expected it (online expectation-
 maximisation of a Hawkes process), so every site finds its own mixture."""
 
+from array import array
+from collections.abc import Sequence
 from itertools import takewhile
 from math import exp, expm1
 from operator import mul
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from .visitors import Visit
 
 _SPANS = tuple(2.0 * 6**step for step in range(8))
+_NO_VIEWS = (0.0,) * len(_SPANS)
 _MEMORY = 4000  # views after which a share, or a source's credit, has faded to 1/e
 _GUESS_WEIGHT = 30  # views that the first weights, and the model's shares, count for
 _FADING = 1 - 1 / _MEMORY
@@ -28,18 +31,17 @@ class Trace:
     __slots__ = ("_counts", "_time")
 
     def __init__(self) -> None:
-        self._counts = (0.0,) * len(_SPANS)
+        self._counts: Sequence[float] = _NO_VIEWS
         self._time = 0.0
 
-    def at(self, now: float) -> tuple[float, ...]:
-        if now > self._time and self._counts[-1]:
-            age = self._time - now
-            self._counts = tuple([n * exp(age / span) for n, span in zip(self._counts, _SPANS, strict=True)])
-            self._time = now
-        return self._counts
+    def at(self, now: float) -> Sequence[float]:
+        age = now - self._time
+        if age <= 0 or self._counts is _NO_VIEWS:
+            return self._counts
+        return [count * exp(-age / span) for count, span in zip(self._counts, _SPANS, strict=True)]
 
     def add(self, now: float) -> None:
-        self._counts = tuple([count + 1 for count in self.at(now)])
+        self._counts = array("d", [count + 1 for count in self.at(now)])
         self._time = max(now, self._time)
 
 

@@ -37,6 +37,6 @@ def links_to(links: bytes | None, page: str) -> bool:
     return bool(links) and b"\n%b\n" % page.encode() in links
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=2048)
 def _spelling(page: str) -> tuple[bool, bool]:
     return is_action(page), has_token(page)

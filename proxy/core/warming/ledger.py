@@ -25,24 +25,18 @@ class Ledger:
         self._spared: list[tuple[float, int, Target]] = []
         self._order = count()
 
+    def used(self, target: Target, entry: Entry, waited: bool, now: float) -> None:
+        """A person was the first to have a warmed copy."""
+        self._used += 1
+        self._unused.pop(target, None)
+        self._compare(target, entry, waited, now)
+
     def served(self, target: Target, entry: Entry, waited: bool, now: float) -> None:
         """A person had the page from the store, or from a fetch that was not theirs."""
-        if entry.warmed:
-            entry.warmed = False
-            self._used += self._unused.pop(target, None) is not None
-        elif not target.plain_until:
+        if not target.plain_until:
             # Somebody fetched it unseen, as they would have through a plain cache.
             target.plain_until = usable_until(entry)
-        if now < target.plain_until:
-            return
-        self.settle(now)
-        self._plain_fetch(target, now + entry.terms.lifetime + entry.terms.while_revalidating)
-        if not waited:
-            self._waits_saved += 1
-            self._seconds_saved += entry.origin_time
-        if len(self._spared) < MOST_TARGETS:
-            target.spared = True
-            heappush(self._spared, (target.plain_until, next(self._order), target))
+        self._compare(target, entry, waited, now)
 
     def fetched(self, target: Target, flight: Flight, entry: Entry, for_person: bool) -> None:
         """A fetch that a request caused."""
@@ -69,7 +63,9 @@ class Ledger:
         self._unused.pop(target, None)
         if entry is not None:
             self._unused[target] = usable_until(entry)
-        if len(self._unused) > MOST_TARGETS:
+        while self._unused and (
+            len(self._unused) > MOST_TARGETS or next(iter(self._unused.values())) < flight.started
+        ):
             self._unused.popitem(last=False)
 
     def settle(self, now: float) -> None:
@@ -88,13 +84,25 @@ class Ledger:
         return {
             "warmed": self._warmed,
             "used": self._used,
-            "wasted": self._warmed - self._used - waiting,
+            "wasted": max(0, self._warmed - self._used - waiting),
             "waits_saved": self._waits_saved,
             "origin_seconds_saved": round(self._seconds_saved, 3),
             "origin_seconds_spent": round(self._seconds_spent, 3),
             "plain_fetches": self._plain_fetches,
             "balance": round(self.budget.balance, 1),
         }
+
+    def _compare(self, target: Target, entry: Entry, waited: bool, now: float) -> None:
+        if now < target.plain_until:
+            return
+        self.settle(now)
+        self._plain_fetch(target, now + entry.terms.lifetime + entry.terms.while_revalidating)
+        if not waited:
+            self._waits_saved += 1
+            self._seconds_saved += entry.origin_time
+        if len(self._spared) < MOST_TARGETS:
+            target.spared = True
+            heappush(self._spared, (target.plain_until, next(self._order), target))
 
     def _plain_fetch(self, target: Target, until: float) -> None:
         target.plain_until, target.spared = until, False

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ..engine import Engine
     from .visitors import Visit
 
-MOST_TARGETS = 20_000
+MOST_TARGETS = 5000
 _MOST_HOSTS = 64
 _MOST_AUDIENCES = 256
 _UNKNOWN_LIFETIME = 300.0

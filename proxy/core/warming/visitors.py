@@ -11,8 +11,9 @@ from .guard import LONGEST_PAGE
 if TYPE_CHECKING:
     from .targets import Target
 
-MOST_VISITORS = 10_000
+MOST_VISITORS = 4000
 MOST_RECENT = 24
+_MOST_EXPECTED = 500  # visitors whose next clicks are kept in mind
 # Where the trainer ends a visit. Importing its constant would import numpy.
 _TIMEOUT = 30 * 60
 
@@ -48,6 +49,7 @@ class Visitors:
     def __init__(self) -> None:
         self.on_change: Callable[[str, tuple[str, ...], float], None] | None = None  # id, pages, time
         self._visits: OrderedDict[str, Visit] = OrderedDict()
+        self._expected: OrderedDict[Visit, None] = OrderedDict()
 
     def __len__(self) -> int:
         return len(self._visits)
@@ -62,7 +64,7 @@ class Visitors:
         visit = self.visit(visitor, time)
         if time >= visit.time:
             visit.expect_nothing()
-            visit.pages, visit.time = tuple(page[:LONGEST_PAGE] for page in pages[-MOST_RECENT:]), time
+            visit.pages, visit.time = _shortened(tuple(pages)), time
 
     def visit(self, visitor: str, now: float) -> Visit:
         """The one under way, or a new one."""
@@ -78,6 +80,19 @@ class Visitors:
         if self.on_change is not None:
             self.on_change(visitor, visit.pages, now)
 
+    def expect_clicks(self, visit: Visit) -> None:
+        self._expected[visit] = None
+        self._expected.move_to_end(visit)
+        if len(self._expected) > _MOST_EXPECTED:
+            self._expected.popitem(last=False)[0].expect_nothing()
+
 
 def ending_in(pages: tuple[str, ...], page: str) -> tuple[str, ...]:
-    return pages if pages[-1:] == (page,) else (*pages[1 - MOST_RECENT :], page)
+    return pages if pages[-1:] == (page,) else _shortened((*pages, page))
+
+
+def _shortened(pages: tuple[str, ...]) -> tuple[str, ...]:
+    pages = pages[-MOST_RECENT:]
+    while sum(map(len, pages)) > LONGEST_PAGE:
+        pages = pages[1:]
+    return pages

@@ -22,14 +22,14 @@ if TYPE_CHECKING:
     from ....model.site import Prediction, Site
     from ..engine import Engine
 
-_MOST_VIEWS = 256  # waiting to be counted
-# With more views than this waiting, only one in so many gets a prediction.
-_MOST_BEHIND, _ONE_IN = 48, 8
+_MOST_VIEWS = 128  # waiting their turn; a newer one pushes out the oldest
 _CANDIDATES = 20
 _LEAST_CHANCE = 0.004
 _MOST_CLICKS = 16  # visitors expected at one page
 _FAVOURITES = 256
 _VALUE_AT_PEAK = 0.5
+
+_View = tuple[Request, Entry | None, Reply]
 
 
 class Warmer:
@@ -43,21 +43,22 @@ class Warmer:
         self.budget = self.ledger.budget
         self._targets = Targets(engine)
         self._fetcher = Fetcher(engine, self._targets, self.ledger, self._model_of)
-        self._views: deque[tuple[Request, Entry | None, Outcome]] = deque()
+        self._views: deque[_View] = deque(maxlen=_MOST_VIEWS)
+        self._first_uses: deque[_View] = deque(maxlen=8 * _MOST_VIEWS)
         self._to_review: deque[Target] = deque(maxlen=8 * _FAVOURITES)  # taken from the end
         self._turn = 0
-        self._room = _MOST_VIEWS
-        self._predictions = self._shed = 0
+        self._seen = self._taken = self._predictions = 0
         self._now = 0.0
         self._configure()
 
     def saw(self, request: Request, entry: Entry | None, reply: Reply) -> None:
         """A person's page view, on the hit path. `entry` is None if the origin's own answer is relayed."""
-        if self._room or (entry is not None and entry.warmed and len(self._views) < 2 * _MOST_VIEWS):
-            self._views.append((request, entry, reply.outcome))
-            self._room = self._room and self._room - 1
-        else:
-            self._shed += 1
+        self._seen += 1
+        self._views.append((request, entry, reply))
+        if entry is not None and entry.warmed:
+            # These stay in the accounts even when views are shed.
+            entry.warmed = False
+            self._first_uses.append((request, entry, reply))
 
     def landed(self, flight: Flight, entry: Entry | None, now: float) -> None:
         """Any flight has ended, storing `entry` or nothing. `flight.response` is None after a fault."""
@@ -87,6 +88,8 @@ class Warmer:
         has_chores = bool(self._to_review) or fetcher.agenda.next_due <= now
         if not self.origin_is_busy and fetcher.next_fetch() <= now:
             fetcher.fetch(now)
+        elif self._first_uses:
+            self._take_first_use(*self._first_uses.popleft())
         elif self._views and not (has_chores and self._turn % 2):
             self._take_view(*self._views.popleft(), now)
         elif has_chores:
@@ -127,7 +130,7 @@ class Warmer:
             "threshold": round(fetcher.threshold, 4),
             "queued": len(fetcher.agenda),
             "predictions": self._predictions,
-            "shed": self._shed,
+            "shed": self._seen - self._taken - len(self._views),
             "visitors": len(self.visitors),
             **self.ledger.figures(self._now),
         }
@@ -158,8 +161,13 @@ class Warmer:
             self.ledger.fetched(target, flight, entry, profile.views)
         return target
 
-    def _take_view(self, request: Request, entry: Entry | None, outcome: Outcome, now: float) -> None:
-        self._room = max(0, _MOST_VIEWS - len(self._views))
+    def _take_first_use(self, request: Request, entry: Entry | None, reply: Reply) -> None:
+        if entry is not None and _uses_the_store(request):
+            target = self._targets.of(self._targets.host(request.profile), request.profile, request.line.page)
+            self.ledger.used(target, entry, reply.outcome is Outcome.SHARED, request.time)
+
+    def _take_view(self, request: Request, entry: Entry | None, reply: Reply, now: float) -> None:
+        self._taken += 1
         if not _uses_the_store(request) or not (self._enabled or self._engine.hints):
             return
         visitor, page, time = visitor_id(request), request.line.page, request.time
@@ -170,8 +178,8 @@ class Warmer:
         host = self._targets.host(request.profile)
         target = self._targets.of(host, request.profile, page)
         target.opened_by(visitor)
-        if entry is not None and outcome in (Outcome.HIT, Outcome.STALE, Outcome.SHARED):
-            self.ledger.served(target, entry, outcome is Outcome.SHARED, time)
+        if entry is not None and reply.outcome in (Outcome.HIT, Outcome.STALE, Outcome.SHARED):
+            self.ledger.served(target, entry, reply.outcome is Outcome.SHARED, time)
             if target.lifetime is None:
                 target.stored(entry, entry.born)
             self._fetcher.watch(target, entry)
@@ -183,9 +191,6 @@ class Warmer:
         model = self._model_of(host.name)
         if model is None:
             return
-        if len(self._views) > _MOST_BEHIND and host.demand.views % _ONE_IN:
-            self._shed += 1
-            return
         self._predict(request, visit, host, model, now)
         if now >= host.review_time or host.demand.views >= host.review_views or host.seeded_from is not model:
             self._review(request, host, model, now)
@@ -193,6 +198,7 @@ class Warmer:
     def _predict(self, request: Request, visit: Visit, host: Host, model: "Site", now: float) -> None:
         self._predictions += 1
         predictions = model.predict(visit.pages, _CANDIDATES)
+        self.visitors.expect_clicks(visit)
         visit.staying = sum(each.probability for each in predictions)
         chances = dict(predictions)
         # A page two clicks away can wait for the first click, unless the second tends to come before a

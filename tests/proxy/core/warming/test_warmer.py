@@ -306,14 +306,16 @@ def test_pauses_lengthen_while_the_origin_fails_and_end_when_it_recovers():
 def test_a_flood_of_views_is_shed_and_counted():
     site = WarmingBench(CHAIN)
     site.get("/")
+    site.start("/a")
     for number in range(1000):
         site.start("/", client=person(number))
 
     site.settle()
 
     figures = site.warmer.figures()
-    assert figures["predictions"] + figures["shed"] == 1001
-    assert 48 < figures["predictions"] < 256
+    assert figures["predictions"] + figures["shed"] == 1002
+    assert figures["shed"] > 800
+    assert figures["used"] == figures["waits_saved"] == 1
 
 
 def test_tables_stay_bounded(monkeypatch):
