@@ -92,7 +92,8 @@ class Uncounted:
         """Where to add a request."""
         if offset not in self._batches and len(self._batches) < _MOST_BATCHES:
             self._newest = self._batches[offset] = {}
-        return _sums_in(self._newest, time // QUARTER, crawler, standing)
+        # The longer a reading takes, the fewer names each further batch may hold.
+        return _sums_in(self._newest, time // QUARTER, crawler, standing, _MOST_NAMES // len(self._batches))
 
     def fold(self) -> None:
         """Joins the batches. Not while the log is being read, since that reading may end among them."""
@@ -100,7 +101,7 @@ class Uncounted:
             whole, *later = self._batches.values()
             for batch in later:
                 for key, sums in batch.items():
-                    _sums_in(whole, *key).add(sums)
+                    _sums_in(whole, *key, _MOST_NAMES).add(sums)
             self._batches, self._newest = {max(self._batches): whole}, whole
 
     def drop_before(self, offset: int) -> None:
@@ -132,13 +133,13 @@ class Uncounted:
         return report
 
 
-def _sums_in(batch: _Batch, quarter: float, crawler: Crawler, standing: Standing) -> Sums:
+def _sums_in(batch: _Batch, quarter: float, crawler: Crawler, standing: Standing, room: int) -> Sums:
     sums = batch.get((quarter, crawler, standing))
     if sums is None:
         if len(batch) > 2 * _MOST_NAMES:
             # Only after days in which the log could not be read. It still holds these requests.
             del batch[next(iter(batch))]
-        named = crawler if len(batch) < _MOST_NAMES else Crawler(REST, crawler.kind)
+        named = crawler if len(batch) < room else Crawler(REST, crawler.kind)
         sums = batch.setdefault((quarter, named, standing), Sums())
     return sums
 

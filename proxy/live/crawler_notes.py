@@ -6,11 +6,12 @@ from time import time
 from ...config.errors import UserError
 from ...config.state import StateFolder
 from ...model.crawlers.counts import mark_up
-from ...model.crawlers.robots import LARGEST_TEXT, MOST_HOSTS, store_robots
+from ...model.crawlers.robots import LARGEST_TEXT, store_robots
 from ..core.codings import decode
 from ..core.response import Response
 
 _UPTIME_EVERY = 60
+_MOST_UNWRITTEN = 6  # hosts; crawlers soon ask again for a robots.txt that is passed over
 
 
 class CrawlerNotes:
@@ -23,7 +24,7 @@ class CrawlerNotes:
         self._writing = asyncio.Lock()
 
     def saw_robots(self, host: str, response: Response, content: bytes) -> None:
-        if host in self._robots or len(self._robots) < MOST_HOSTS:
+        if host in self._robots or len(self._robots) < _MOST_UNWRITTEN:
             if response.status == 200:
                 self._robots[host] = content, response.coding
             elif response.status in (404, 410):

@@ -15,7 +15,6 @@ from ...config.settings import Settings
 from ...config.state import StateFolder
 from ...model.crawlers.identify import Crawler
 from ...model.crawlers.standing import (
-    MOST_ADDRESSES,
     Claims,
     Standing,
     Verdict,
@@ -29,6 +28,7 @@ from ...model.crawlers.tables import DAY, reading
 
 MOST_WAITING = 1024
 RETRY_AFTER = 300
+_MOST_REMEMBERED = 8192
 _LOOKUPS_AT_ONCE = 4
 _SAVE_EVERY = 1.0
 
@@ -77,9 +77,9 @@ class Verifier:
         self._state = StateFolder(settings.state)
         self._resolver = resolver or SystemResolver()
         self._clock = clock
-        self._verdicts: LRUCache[str, Verdict] = LRUCache(MOST_ADDRESSES)
-        self._unsaved: LRUCache[str, Verdict] = LRUCache(MOST_ADDRESSES)
-        self._not_before: LRUCache[str, float] = LRUCache(MOST_ADDRESSES)
+        self._verdicts: LRUCache[str, Verdict] = LRUCache(_MOST_REMEMBERED)
+        self._unsaved: LRUCache[str, Verdict] = LRUCache(2 * MOST_WAITING)
+        self._not_before: LRUCache[str, float] = LRUCache(2 * MOST_WAITING)
         self._waiting: asyncio.Queue[str] = asyncio.Queue(MOST_WAITING)
         self._saving_fails = False
         self.stats = {"lookups": 0, "failed": 0, "shed": 0}

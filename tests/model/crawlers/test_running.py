@@ -69,7 +69,7 @@ def test_ever_new_names_are_counted_in_a_bounded_table():
     uncounted = Uncounted()
     for number in range(10_000):
         crawl(uncounted, number // 5, at(0, 1), Crawler(f"n{number}bot", "other"))
-    uncounted.fold()
+        uncounted.fold()
 
     shown = uncounted.on_top_of(EMPTY, at(0, 2))
     assert shown["today"]["pages"] == 10_000
