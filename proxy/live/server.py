@@ -155,11 +155,12 @@ class Server:
         """Takes up all of `new`, or raises UserError and none of it."""
         old = self.settings
         check_reload(old, new)
-        origin_tls(new)
         certificate = load_certificate(new.tls) if self._certificates else None
         self.crawling.configure(new)
         if self._certificates and certificate:
             self._certificates.current = certificate
+        if self.engine.hints and not (new.hints.enabled and new.cache.enabled):
+            self.engine.hints.dismiss(time())
         self.engine.configure(new)
         self.front.configure()
         self.dispatcher.origin.configure(new)
@@ -215,6 +216,7 @@ class Server:
             "uptime": time() - self.started,
             "cache": self.cache_figures(),
             "prefetch": self.engine.warmer.figures(),
+            "hints": self.engine.hints.figures() if self.engine.hints else None,
             "model": self.trainer.figures(),
             "crawlers": await self.crawling.figures(),
             "advice": list(self.advice.given.values()),
@@ -229,6 +231,7 @@ def check_reload(old: Settings, new: Settings) -> None:
     for name in _FIXED:
         if attrgetter(name)(old) != attrgetter(name)(new):
             raise UserError(f"{name} cannot change without a restart")
+    origin_tls(new)
 
 
 def _sharing(settings: Settings) -> tuple[object, ...]:

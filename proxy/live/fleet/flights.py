@@ -57,8 +57,6 @@ class Flights:
         """Whether the fleet sees to this flight. If not, it goes straight to the origin."""
         if flight.kind is not Kind.SHARED or not self._valkey.joined or self._asking >= _MOST_ASKING:
             return False
-        if any(wish in flight.request.profile.directives for wish in _WANTS_NEWER):
-            return False
         self._asking += 1
         self._passages[flight] = _Passage()
         self._spawn(self._conduct(flight))
@@ -91,7 +89,7 @@ class Flights:
             passage.statuses = {copy.entry.status for copy in copies}
             if entry := await self._best(flight, copies):
                 return entry
-            if waits == _MOST_WAITS:
+            if waits == _MOST_WAITS or _is_reload(flight):
                 break
             selector = request.select(copies[0].entry.vary) if copies else ()
             lease = digest(self._shelf.rules, request.key, request.profile.partition, selector)
@@ -118,12 +116,14 @@ class Flights:
         suitable = [copy for copy in copies if copy.entry.suits(request)]
         others = [copy for copy in copies if any_address and copy.entry.suits(request, any_address=True)]
         copy = next(iter(suitable or others), None)
-        if copy is None or (stale and copy.entry.expires < max(time(), stale.expires + 0.01)):
+        if copy is None:
+            return None
+        if stale and (_is_reload(flight) or copy.entry.expires < max(time(), stale.expires + 0.01)):
             return None
         entry = await self._shelf.take(copy.label, request)
         if entry is None or flight.purges or not self._is_unpurged(copy):
             return None
-        if time() < entry.expires or (not suitable and flight.leader):
+        if not _is_reload(flight) and (time() < entry.expires or (not suitable and flight.leader)):
             return entry
         if suitable and not stale and self._engine.store.find(request) is None:
             self._engine.store.add(entry, request)
@@ -201,3 +201,8 @@ class Flights:
             await asyncio.wait(self._tasks, timeout=self._valkey.timeout)
         for task in self._tasks:
             task.cancel()
+
+
+def _is_reload(flight: Flight) -> bool:
+    """Its visitor may want something newer than the fleet has, so the origin is asked."""
+    return any(wish in flight.request.profile.directives for wish in _WANTS_NEWER)

@@ -44,7 +44,7 @@ class Keeper:
         self._model = SharedModel(valkey, server.state)
         self._lease = valkey.script(_LEASE)
         self._lock = (server.state.fleet / "keeper.lock").open("w")
-        self._keeps = self._has_lease = False
+        self.keeps = self._has_lease = False
         self._is_fit = False  # to train: no other folder has a longer history
         self._wants: dict[str, int] = {}
         self._on_offer: str | None = None
@@ -52,14 +52,14 @@ class Keeper:
     @property
     def trains(self) -> bool:
         """A folder that is cut off learns by itself."""
-        return self._keeps and (self._has_lease or not self._valkey.joined)
+        return self.keeps and (self._has_lease or not self._valkey.joined)
 
     async def hold_lease(self) -> None:
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             return
-        self._keeps = True
+        self.keeps = True
         self._has_lease = bool(await self._lease(self._node, _LASTS if self._is_fit else 0))
 
     async def resign(self) -> None:
@@ -67,7 +67,7 @@ class Keeper:
         await self._lease(self._node, 0)
 
     async def keep(self) -> None:
-        if not self._keeps:
+        if not self.keeps:
             return
         try:
             await self._exchange_files()

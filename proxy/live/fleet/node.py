@@ -1,5 +1,6 @@
 """This process as a member of the fleet: the parts, and how they are tied to the server."""
 
+import asyncio
 import socket
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from ..server import Server
 
 _ROUND = 0.5
+_RECOUNT_EVERY = 120
 
 
 class Node:
@@ -54,7 +56,7 @@ class Node:
         server.dispatcher.on_announce = self._purges.announce
         server.engine.landings.on_end = self._flights.ended
         server.trainer.may_train = lambda: self._keeper.trains
-        server.trainer.news = self._news
+        server.trainer.news = lambda: server.traffic.pages + self._news_from_others()
         self._purges.take_over_abandoned()
         with suppress(Alone):
             await self._follower.join()
@@ -65,6 +67,7 @@ class Node:
         self._every(RENEW_EVERY, self._leases.renew)
         self._every(_ROUND, self._keep_standing)
         self._every(_ROUND, self._keeper.keep)
+        self._every(0, self._count_others_crawlers)
 
     def _every(self, seconds: float, work: Callable[[], Awaitable[None]]) -> None:
         async def unless_alone() -> None:
@@ -101,9 +104,15 @@ class Node:
         )
         await self._roster.beat(presence)
 
-    def _news(self) -> int:
+    def _news_from_others(self) -> int:
         elsewhere = sum(self._roster.living[id].pages for id in self._roster.others)
-        return self._server.traffic.pages + elsewhere + self._keeper.mirror.received
+        return elsewhere + self._keeper.mirror.received
+
+    async def _count_others_crawlers(self) -> None:
+        before = self._news_from_others()
+        await asyncio.sleep(min(_RECOUNT_EVERY, self._server.settings.training.interval))
+        if self._keeper.keeps and self._news_from_others() != before:
+            self._server.crawling.recount_soon()
 
     def announce(self, purge: Purge) -> Awaitable[dict[str, Any]]:
         """Call it as the purge is applied here. What it returns tells how far the purge got."""

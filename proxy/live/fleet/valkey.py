@@ -17,6 +17,7 @@ FORMAT = 1
 """Of all that is kept in Valkey. It is in the name of every key."""
 
 _MOST_CALLS = 32
+_LAST_MOMENT = 0.05
 _SLOWEST_LINK = 5e6  # bytes a second
 
 # An epoch is one unbroken history of purges. A server that restarted, or a replica that took over, may
@@ -89,9 +90,15 @@ class Valkey:
 
     @asynccontextmanager
     async def within(self, seconds: float) -> AsyncIterator[None]:
+        loop = asyncio.get_running_loop()
         try:
-            async with asyncio.timeout(seconds):
-                yield
+            async with asyncio.timeout(None) as limit:
+                # If it was this process that stalled, the answer is there to be read in a moment.
+                timer = loop.call_later(seconds, lambda: limit.reschedule(loop.time() + _LAST_MOMENT))
+                try:
+                    yield
+                finally:
+                    timer.cancel()
         except (RedisError, OSError) as error:
             self.lose(str(error).rstrip(".") or f"no answer in {seconds:.2g} s")
             raise Alone from None

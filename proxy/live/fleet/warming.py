@@ -9,7 +9,7 @@ from .messages import Visits
 from .roster import Roster
 from .valkey import Alone, Valkey
 
-_MOST_IN_BATCH = 100
+_MOST_IN_BATCH, _LONGEST_BATCH = 100, 32 * 1024
 _LEAST_PAUSE, _PAUSE_A_VISIT = 0.005, 0.003
 _MOST_SAVED_A_NODE = 1000
 
@@ -40,11 +40,13 @@ class Warming:
         self._allowance = warmer.budget.balance
         self._settled = 0.0
         self._untold: dict[str, tuple[tuple[str, ...], float]] = {}
+        self._untold_length = 0
         self._news = asyncio.Event()
         warmer.visitors.on_change = self._moved
 
     def _moved(self, visitor: str, pages: tuple[str, ...], when: float) -> None:
-        if len(self._untold) < _MOST_IN_BATCH:
+        if len(self._untold) < _MOST_IN_BATCH and self._untold_length < _LONGEST_BATCH:
+            self._untold_length += sum(map(len, pages))
             self._untold[visitor] = pages, when
             self._news.set()
 
@@ -52,7 +54,7 @@ class Warming:
         """A lone view goes at once. The pause after a full batch bounds what a busy node spends on this."""
         await self._news.wait()
         self._news.clear()
-        untold, self._untold = self._untold, {}
+        untold, self._untold, self._untold_length = self._untold, {}, 0
         ahead = self._valkey.clock_ahead
         visits = [(visitor, pages, when + ahead) for visitor, (pages, when) in untold.items()]
         with suppress(Alone):

@@ -95,12 +95,16 @@ def test_a_guess_is_checked_as_an_outsider_once_for_the_whole_fleet(trio):
 
 
 def test_a_reload_reaches_the_origin_past_the_shared_copy(trio):
-    a, b, _ = trio.nodes
+    a, b, c = trio.nodes
     trio.origin.serves("/reloaded", "old", cache_control=FRESH)
     share(a, "/reloaded")
     b.get("/reloaded")
     trio.origin.serves("/reloaded", "new", cache_control=FRESH)
     assert b.get("/reloaded", cache_control="no-cache").text == "new"
+
+    trio.origin.serves("/reloaded", "mine", cache_control="private")
+    assert c.get("/reloaded", cache_control="max-age=0").text == "mine"
+    until(lambda: a.get("/reloaded").text == "mine")
 
 
 def test_another_nodes_stale_copy_is_revalidated_or_covers_a_failure(trio):
