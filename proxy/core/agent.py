@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ...model.crawlers.identify import Crawler, crawler_of
 from ...model.visits.agents import looks_like_person
 from .logline import escape
-from .memo import Memo
+from .memo import MIB, Memo
 
 _PHONE = re.compile(rb"Mobi|Android|iPhone|iPod|Silk/|Kindle|BlackBerry|Opera Mini")
 _ROBOT = re.compile(rb"(?i)bot|crawl|spider|scrap")
@@ -33,4 +33,4 @@ def _agent(value: bytes) -> Agent:
     return Agent(value, text, looks_like_person(text), crawler, sweeps, bool(_PHONE.search(value)), tags)
 
 
-AGENTS = Memo(_agent, 4096)
+AGENTS = Memo(_agent, 8 * MIB)

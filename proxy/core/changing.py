@@ -5,6 +5,7 @@ They are cut out of a head, leaving their names. What remains recurs, and is rea
 
 import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from operator import itemgetter
 
 CONDITIONS = (b"if-none-match", b"if-modified-since", b"range", b"if-range")
@@ -24,7 +25,8 @@ cut = re.compile(
 ).split
 
 
-def picker(names: Sequence[bytes], name: bytes) -> Pick | None:
+@lru_cache(256)
+def picker(names: tuple[bytes, ...], name: bytes) -> Pick | None:
     """How to get one field from values that have these names. None if it is absent."""
     places = [place for place, each in enumerate(names) if each == name]
     if len(places) < 2:

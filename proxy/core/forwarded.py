@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from ipaddress import IPv4Network, IPv6Address, IPv6Network, ip_address
 
 from .fields import members
-from .memo import Memo
+from .memo import MIB, Memo
 
 # These carry the visitor's address.
 ADDRESS_HEADERS = frozenset(
@@ -36,7 +36,7 @@ class Networks:
     def __init__(self, networks: Iterable[IPv4Network | IPv6Network]) -> None:
         self._networks = list(networks)
         self._hops = Memo(self._read_hop)
-        self.clients = Memo(self._first_outside, 32768)
+        self.clients = Memo(self._first_outside, 10 * MIB)
 
     def __contains__(self, address: str) -> bool:
         return bool(self._networks) and self._hops[address.encode()][1]

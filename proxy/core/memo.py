@@ -1,24 +1,58 @@
-"""A bounded memo that costs one dictionary look-up."""
+"""Bounded tables of what has been worked out before, read at the cost of one dictionary look-up."""
 
 from collections.abc import Callable
 from typing import TypeVar
 
 _Value = TypeVar("_Value")
 
-_LONGEST_KEY = 1024
+MIB = 1 << 20
+_LONGEST_KEY = 2048
+_LEAST_ROOM = 2 * MIB
+_WORTH_GROWING = 1 / 16
 
 
-class Memo(dict[bytes, _Value]):
-    """`memo[text]` is `compute(text)`. Unlike lru_cache it bounds the keys' length, which visitors choose."""
+class Table(dict[bytes, _Value]):
+    """Forgets everything when full. It takes more room only while what it forgot keeps coming back, so
+    a stream of keys that never recur costs little memory. Visitors choose the keys, so room is in bytes."""
 
-    def __init__(self, compute: Callable[[bytes], _Value], size: int = 2048) -> None:
+    def __init__(self, most: int = MIB // 2, overhead: int = 300) -> None:
+        """An item is reckoned at twice its key's length, plus `overhead`."""
+        self._most = most
+        self._overhead = overhead
+        self._room = self._least = min(most, _LEAST_ROOM)
+        self._used = 0
+        self._forgotten: set[int] = set()
+        self._returned = 0
+
+    def keep(self, key: bytes, value: _Value) -> None:
+        if len(key) > _LONGEST_KEY or key in self:
+            return
+        if self._used >= self._room:
+            self._make_room()
+        self._used += 2 * len(key) + self._overhead
+        self._returned += hash(key) in self._forgotten
+        self[key] = value
+
+    def _make_room(self) -> None:
+        useful = self._returned >= _WORTH_GROWING * len(self)
+        if useful and self._room < self._most:
+            self._room = min(2 * self._room, self._most)
+            return
+        if not useful:
+            self._room = max(self._room // 2, self._least)
+        self._forgotten = set(map(hash, self)) if self._most > self._least else set()
+        self._used = self._returned = 0
+        self.clear()
+
+
+class Memo(Table[_Value]):
+    """`memo[text]` is `compute(text)`."""
+
+    def __init__(self, compute: Callable[[bytes], _Value], most: int = MIB // 2) -> None:
+        super().__init__(most)
         self._compute = compute
-        self._size = size
 
     def __missing__(self, text: bytes) -> _Value:
         value = self._compute(text)
-        if len(text) <= _LONGEST_KEY:
-            if len(self) >= self._size:
-                self.clear()
-            self[text] = value
+        self.keep(text, value)
         return value

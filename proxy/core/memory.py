@@ -5,7 +5,7 @@ from cachetools import LRUCache
 from .reasons import Reason
 from .request import Key
 
-_URLS = 30_000
+_URLS = 20_000
 _OPEN_FOR, _CLOSED_FOR = 3600, 600
 
 

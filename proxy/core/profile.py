@@ -1,6 +1,7 @@
 """Everything that follows from a request's steady header fields, worked out once for each distinct set."""
 
 import re
+from functools import lru_cache
 
 from ...model.logs.record import Purpose
 from .agent import AGENTS
@@ -9,6 +10,7 @@ from .codings import CHOICE, CHOICES, GZIP
 from .directives import CACHE_CONTROL, Directives
 from .fields import Fields, by_name, deserialise, members, serialise
 from .forwarded import forwarded_parameter
+from .memo import Memo
 from .negotiation import normalised
 from .reasons import Reason
 from .vocabulary import Role, Vocabulary
@@ -23,6 +25,11 @@ _NO_DIRECTIVES: Directives = {}
 _WRITTEN_ANEW = frozenset((b"x-forwarded-for", b"x-forwarded-proto", b"referer"))
 
 
+# One copy of each for the many profiles, and stored keys, that hold it.
+_ACCEPTS, _TEXTS = Memo(bytes), Memo(bytes.decode)
+_NAMES = Memo(lambda names: tuple(names.split()))
+
+
 class BadRequest(Exception):
     def __init__(self, status: int, why: str) -> None:
         super().__init__(why)
@@ -31,8 +38,8 @@ class BadRequest(Exception):
 
 class Profile:
     __slots__ = (
-        "_block", "_onward", "_selected", "_signed_in", "_trusted", "_vary", "_vocabulary", "accept",
-        "agent", "body_length", "chain", "changing", "choice", "client", "closes", "conditions", "cookie",
+        "_block", "_selected", "_signed_in", "_trusted", "_vary", "_vocabulary", "accept", "agent",
+        "body_length", "chain", "changing", "choice", "client", "closes", "conditions", "cookie",
         "directives", "expects", "hinted", "host", "keeps_alive", "partition", "passes", "personal",
         "purpose", "purpose_text", "referrer", "relayed", "scheme", "site", "sweeps", "text", "upgrade",
         "usual", "views",
@@ -44,7 +51,6 @@ class Profile:
         self._block = block
         self._trusted = trusted
         self._vocabulary = vocabulary
-        self._onward: dict[frozenset[bytes] | None, tuple[bytes, list[tuple[bytes, int]]]] = {}
         self._vary: tuple[bytes, ...] | None = None
         self._selected: tuple[bytes | None, ...] = ()
         self._signed_in: Profile | None = None
@@ -52,7 +58,7 @@ class Profile:
         fields = deserialise(block)
         values = by_name(fields)
         special = {name: role for name in values if (role := vocabulary.roles[name])}
-        self.changing = tuple([lowered for name, _ in fields if (lowered := name.lower()) in CHANGING])
+        self.changing = _NAMES[b" ".join([low for name, _ in fields if (low := name.lower()) in CHANGING])]
         self.referrer, self.cookie = picker(self.changing, b"referer"), picker(self.changing, b"cookie")
         self.agent = AGENTS[values.get(b"user-agent", b"")]
         self.sweeps = self.agent.sweeps
@@ -95,7 +101,7 @@ class Profile:
         host = values.get(b"host", b"").lower()
         if not _HOST.fullmatch(host):
             raise BadRequest(400, "the request needs one valid Host")
-        self.host = host.decode()
+        self.host = _TEXTS[host]
         self.relayed = b"via" in values or Role.ADDRESS in special.values()
         self.client: str | None = None  # by Forwarded
         self.chain: Pick | None = None  # the forwarded addresses, which outrank that
@@ -117,11 +123,11 @@ class Profile:
             for name in (b"host", b"proto") if forwarded else ():
                 partition += b"\n%b=%b" % (name, b",".join(forwarded_parameter(forwarded, name)))
         self.scheme = scheme
-        self.site = f"{scheme}://{self.host}"
+        self.site = _TEXTS[b"%b://%b" % (scheme.encode(), host)]
         self.partition = partition
 
     def _read_wishes(self, values: dict[bytes, bytes]) -> None:
-        self.accept = values.get(b"accept", b"")
+        self.accept = _ACCEPTS[values.get(b"accept", b"")]
         self.choice = CHOICE[values.get(b"accept-encoding", b"")]
         self.conditions = [
             (n, pick) for n in CONDITIONS if n in values and (pick := picker(self.changing, n))
@@ -158,7 +164,7 @@ class Profile:
         """A steady field as the visitor sent it."""
         return by_name(deserialise(self._block)).get(name)
 
-    def _passing_on(self, shared: bool) -> list[tuple[bytes, bytes, int | None]]:
+    def passing_on(self, shared: bool) -> list[tuple[bytes, bytes, int | None]]:
         """The fields for the origin, each changing one with its place among a request's values."""
         fields = deserialise(self._block)
         dropped = _WRITTEN_ANEW.union(members(by_name(fields).get(b"connection", b"").lower()))
@@ -181,17 +187,11 @@ class Profile:
 
     def fields(self, shared: bool) -> Fields:
         """The steady fields for the origin, in a fetch that may be stored or in one that may not."""
-        return [(name, value) for name, value, place in self._passing_on(shared) if place is None]
+        return [(name, value) for name, value, place in self.passing_on(shared) if place is None]
 
     def onward(self, without: frozenset[bytes] | None, values: Values) -> bytes:
         """All fields for the origin: as they came for None, else for a shared fetch and less those named."""
-        if without not in self._onward:
-            kept = [f for f in self._passing_on(without is not None) if f[0].lower() not in (without or ())]
-            self._onward[without] = (
-                serialise((name, value) for name, value, place in kept if place is None or value),
-                [(name, place) for name, value, place in kept if place is not None and not value],
-            )
-        steady, changing = self._onward[without]
+        steady, changing = _onward(self, without)
         return steady + serialise([(name, values[place]) for name, place in changing])
 
     def select(self, vary: tuple[bytes, ...]) -> tuple[bytes | None, ...]:
@@ -205,6 +205,16 @@ class Profile:
             )
             self._vary = vary
         return self._selected
+
+
+@lru_cache(512)
+def _onward(profile: Profile, without: frozenset[bytes] | None) -> tuple[bytes, list[tuple[bytes, int]]]:
+    """The steady fields serialised, and the places of the changing ones."""
+    kept = [f for f in profile.passing_on(without is not None) if f[0].lower() not in (without or ())]
+    return (
+        serialise((name, value) for name, value, place in kept if place is None or value),
+        [(name, place) for name, value, place in kept if place is not None and not value],
+    )
 
 
 def _purpose(values: dict[bytes, bytes]) -> Purpose:

@@ -3,15 +3,11 @@
 import httptools
 
 from .changing import cut
-from .memo import Memo
+from .memo import MIB, Memo, Table
 from .profile import BadRequest, Profile
 from .request import NO_REFERRER, Line, Referrer, Request
 from .vocabulary import Vocabulary
 
-_MOST_LINES = 16384
-_MOST_PROFILES = 8192
-_MOST_BYTES = 6 << 20
-_LONGEST_PART = 2048
 _MOST_FIELDS = 256
 
 
@@ -30,10 +26,9 @@ class RequestReader:
         self._default_host = default_host.encode()
         self._is_only_analytics = vocabulary.identity.is_only_analytics
         self._clients = vocabulary.proxies.clients
-        self._referrers = Memo(Referrer, _MOST_LINES)
-        self._lines: dict[bytes, Line] = {}
-        self._profiles: dict[bytes, Profile] = {}
-        self._bytes = 0
+        self._referrers = Memo(Referrer, 8 * MIB)
+        self._lines: Table[Line] = Table(10 * MIB, overhead=400)
+        self._profiles: Table[Profile] = Table(40 * MIB, overhead=400)
 
     def read(self, data: bytes, peer: str, now: float, whole: bool = True) -> Request | None:
         """The request in `data`, which is one head. Raises BadRequest.
@@ -74,21 +69,9 @@ class RequestReader:
         if profile.relayed and not self._trusted:
             self._vocabulary.untrusted_relay = peer
         if names_its_host and not profile.body_length:
-            self._remember(self._lines, _MOST_LINES, raw_line, line)
-            self._remember(self._profiles, _MOST_PROFILES, block, profile)
+            self._lines.keep(raw_line, line)
+            self._profiles.keep(block, profile)
         return line, profile
-
-    def _remember(self, table: dict, most: int, raw: bytes, part: object) -> None:
-        if raw in table or len(raw) > _LONGEST_PART:
-            return
-        if len(table) >= most:
-            table.clear()
-        self._bytes += len(raw)
-        if self._bytes > _MOST_BYTES:
-            self._bytes = 0
-            self._lines.clear()
-            self._profiles.clear()
-        table[raw] = part
 
 
 def _check(line: Line, block: bytes) -> None:
