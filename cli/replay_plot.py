@@ -14,7 +14,7 @@ _MARKERS = dict(zip(ROWS, "os^Do*", strict=True))
 
 
 def draw(result: dict[str, Any], path: Path) -> None:
-    figure = Figure(figsize=(8, 5), layout="constrained")
+    figure = Figure(figsize=(9, 5), layout="constrained")
     axes = figure.subplots()
     curve = [_point(row) for row in (result["plain"], *result["budgets"])]
     axes.plot(*zip(*curve, strict=True), ".-", color=_BLUE, label="forecache by budget")

@@ -20,7 +20,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -36,6 +36,7 @@ from forecache.model.visits.views import View, Views
 from forecache.proxy.core.replay.playback import USUAL_FETCH_TIME, replay
 
 TTL = 300
+STAMP = "%d/%b/%Y:%H:%M:%S %z"
 # Each contender has a host name of its own, by which the origin counts its fetches, and a row of replay.
 CONTENDERS = {"warming-on": "forecache", "warming-off": "plain", "nginx": "plain"}
 NGINX = """
@@ -79,6 +80,7 @@ class Player:
         self.ports, self.speed = ports, speed
         self.waits, self.fetches, self.failures = Counter[str](), Counter[str](), Counter[str]()
         self.lateness: list[float] = []
+        self.stats: dict[str, Any] = {}
 
     async def delay(self, request: web.BaseRequest) -> web.Response:
         """nginx asks here before it serves any page."""
@@ -103,6 +105,7 @@ class Player:
                     for name in CONTENDERS
                 )
             )
+            self.stats = await self._stats(session, "warming-on")
         await runner.cleanup()
 
     async def _wait_for_models(self, session: aiohttp.ClientSession) -> None:
@@ -114,10 +117,13 @@ class Player:
 
     async def _has_model(self, session: aiohttp.ClientSession, name: str) -> bool:
         try:
-            async with session.get(f"http://127.0.0.1:{self.ports[f'{name}-admin']}/stats") as response:
-                return (await response.json())["model"]["loaded"]
+            return (await self._stats(session, name))["model"]["loaded"]
         except aiohttp.ClientError:
             return False
+
+    async def _stats(self, session: aiohttp.ClientSession, name: str) -> dict[str, Any]:
+        async with session.get(f"http://127.0.0.1:{self.ports[f'{name}-admin']}/stats") as response:
+            return await response.json()
 
     async def _browse(
         self, session: aiohttp.ClientSession, name: str, trail: list[View], offset: float
@@ -149,29 +155,36 @@ class Player:
             self.failures[name] += response.status != 200
 
 
-def free_ports(*names: str) -> dict[str, int]:
-    with ExitStack() as probes:
-        sockets = [probes.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in names]
-        return {name: probe.getsockname()[1] for name, probe in zip(names, sockets, strict=True)}
+@contextmanager
+def reserved_ports(*names: str) -> Iterator[dict[str, int]]:
+    """A socket that is bound but not listening keeps its port from all but a server that names it."""
+    with ExitStack() as stack:
+        holders = {name: stack.enter_context(socket.socket()) for name in names}
+        for holder in holders.values():
+            holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            holder.bind(("127.0.0.1", 0))
+        yield {name: holder.getsockname()[1] for name, holder in holders.items()}
 
 
 def lines_before(log: Path, moment: float) -> bytes:
-    kept = []
+    """Redated to end now. The trainer would discount a past that ended years before the server's own logs."""
+    kept, shift = [], timedelta(seconds=int(time.time() - moment))
     with gzip.open(log) if log.suffix == ".gz" else log.open("rb") as lines:
         for line in lines:
-            stamp = line.partition(b"[")[2].partition(b"]")[0].decode(errors="replace")
+            stamp = line.partition(b"[")[2].partition(b"]")[0]
             try:
-                if datetime.strptime(stamp, "%d/%b/%Y:%H:%M:%S %z").timestamp() < moment:
-                    kept.append(line)
+                logged = datetime.strptime(stamp.decode(), STAMP)
             except ValueError:
                 continue
+            if logged.timestamp() < moment:
+                kept.append(line.replace(stamp, (logged + shift).strftime(STAMP).encode(), 1))
     return b"".join(kept)
 
 
 @contextmanager
 def running(*command: Any, **settings: object) -> Iterator[None]:
     environment = os.environ | {f"FORECACHE_{name.upper()}": str(value) for name, value in settings.items()}
-    process = subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(command, env=environment)
     try:
         yield
     finally:
@@ -179,8 +192,7 @@ def running(*command: Any, **settings: object) -> Iterator[None]:
         process.wait()
 
 
-def play(folder: Path, past: bytes, views: Views, speed: int) -> Player:
-    ports = free_ports("origin", "delay", *CONTENDERS, "warming-on-admin", "warming-off-admin")
+def play(folder: Path, ports: dict[str, int], past: bytes, views: Views, speed: int) -> Player:
     folder.chmod(0o755)
     (folder / "page.html").write_text("<!doctype html><title>A page</title>" + "<p>Some words.</p>" * 200)
     (folder / "nginx.conf").write_text(NGINX.format(lifetime=TTL // speed, **ports))
@@ -216,8 +228,13 @@ def report(player: Player, said: dict[str, Any]) -> None:
             f"{name:12} {waits:6} {expected['waits']:7} {waits / max(expected['waits'], 1) - 1:+7.1%}"
             f" {player.fetches[name]:8} {expected['origin_fetches']:7} {player.failures[name]:8}"
         )
+    gain = player.waits["warming-off"] / max(player.waits["warming-on"], 1)
+    print(f"With warming, {gain:.2f} times fewer views waited.")
+    prefetch = player.stats["prefetch"]
     print(
-        f"Warming made {player.waits['warming-off'] / max(player.waits['warming-on'], 1):.2f} times fewer wait."
+        f"That is {player.waits['warming-off'] - player.waits['warming-on']:,} waits, and /stats counted"
+        f" {prefetch['waits_saved']:,} saved. The warmer paused {prefetch['pauses']} times and shed"
+        f" {prefetch['shed']} views. The server retrained {player.stats['model']['trainings']} times."
     )
     late = statistics.quantiles(player.lateness, n=100)
     print(
@@ -240,8 +257,9 @@ def main() -> None:
     print(
         f"Playing {len(rest):,} views in {(rest.time[-1] - rest.time[0]) / options.speed:.0f} s.", flush=True
     )
-    with TemporaryDirectory() as folder:
-        player = play(Path(folder), lines_before(options.log, rest.time[0]), rest, options.speed)
+    names = "origin", "delay", *CONTENDERS, "warming-on-admin", "warming-off-admin"
+    with TemporaryDirectory() as folder, reserved_ports(*names) as ports:
+        player = play(Path(folder), ports, lines_before(options.log, rest.time[0]), rest, options.speed)
     report(player, replay(views, TTL, Settings(), unscored_share=options.trained))
 
 

@@ -4,7 +4,8 @@ from enum import StrEnum
 
 from ..directives import delta_seconds
 from ..fields import parse_date
-from ..flight import Flight
+from ..flight import Flight, Kind
+from ..reasons import Reason
 from ..response import Response
 
 # Differences in origin time below this are noise.
@@ -25,34 +26,36 @@ class Health:
     def __init__(self) -> None:
         self.paused_until = 0.0
         self.trouble: Trouble | None = None
-        self._bad_share = 0.0
+        self.pauses = 0
+        self._shares = {Trouble.FAILING: 0.0, Trouble.SLOW: 0.0}  # of the latest answers
         self._pause = 0.0
 
     def landed(self, flight: Flight, usual: float | None, now: float) -> None:
         """`usual` is the origin time expected of this fetch, if anything is."""
         response = flight.response
-        if response is None or response.status >= 500 or response.status == 429:
-            # A 429 to one visitor is about that visitor.
-            if response and (response.status == 503 or flight.warming) and (wait := _asked(response, now)):
-                self._stop(Trouble.ASKED, now + wait)
-            if flight.warming or response is None or response.status != 429:
-                self._went_badly(Trouble.FAILING, flight, now)
-        elif usual is not None and flight.origin_time > _SLOWER * usual + NOISE:
-            self._went_badly(Trouble.SLOW, flight, now)
-        elif usual is not None:
-            self._bad_share *= 0.7
-            if self._bad_share < 0.25:
-                self._pause = 0.0
+        if flight.kind is Kind.PASS and flight.reason is Reason.BROKEN:
+            return  # as when a visitor gives up a download
+        # A 429 to one visitor is about that visitor.
+        turned_away = response is not None and response.status in ((429, 503) if flight.warming else (503,))
+        if response and turned_away and (wait := _asked(response, now)):
+            self._stop(Trouble.ASKED, now + wait)
+        failed = response is None or response.status >= 500 or turned_away
+        self._note(Trouble.FAILING, failed, flight, now)
+        if usual is not None and not failed:
+            self._note(Trouble.SLOW, flight.origin_time > _SLOWER * usual + NOISE, flight, now)
 
-    def _went_badly(self, trouble: Trouble, flight: Flight, now: float) -> None:
-        self._bad_share = 0.7 * self._bad_share + 0.3
-        if self._bad_share > 0.5 and now >= self.paused_until:
+    def _note(self, trouble: Trouble, bad: bool, flight: Flight, now: float) -> None:
+        share = self._shares[trouble] = 0.7 * self._shares[trouble] + 0.3 * bad
+        if bad and share > 0.5 and now >= self.paused_until:
             self._pause = min(max(2 * self._pause, 4 * flight.origin_time, _SHORTEST_PAUSE), _LONGEST_PAUSE)
             self._stop(trouble, now + self._pause)
+        elif max(self._shares.values()) < 0.25:
+            self._pause = 0.0
 
     def _stop(self, trouble: Trouble, until: float) -> None:
         if until > self.paused_until:
             self.trouble, self.paused_until = trouble, until
+            self.pauses += 1
 
 
 def _asked(response: Response, now: float) -> float:

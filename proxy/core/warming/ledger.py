@@ -73,7 +73,7 @@ class Ledger:
             until, _, target = heappop(self._spared)
             if target.spared and until == target.plain_until:
                 target.spared = False
-                self.budget.earn(min(self.size, 1))
+                self.budget.earn(1)
 
     def start_afresh(self) -> None:
         """Gives up all that was earned so far, or is still to come from it."""

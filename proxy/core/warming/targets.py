@@ -107,7 +107,7 @@ def usable_until(entry: Entry) -> float:
 
 
 class _Audience:
-    """Visitors who get the same variant. The first of them stands for all."""
+    """Visitors who get the same variant. The latest of them stands for all."""
 
     def __init__(self, visitor: Profile, vary: tuple[bytes, ...]) -> None:
         self.visitor = visitor
@@ -148,7 +148,7 @@ class Targets:
         vary = variants[0].vary if variants else host.vary
         audience = _audience_of(profile, vary)
         known = self._audiences.pop(audience, None)
-        self._audiences[audience] = known or _Audience(profile, vary)
+        self._audiences[audience] = known if known and known.visitor is profile else _Audience(profile, vary)
         if len(self._audiences) > _MOST_AUDIENCES:
             self._audiences.popitem(last=False)
 

@@ -127,6 +127,7 @@ class Warmer:
             "enabled": self._enabled,
             "paused": paused,
             "paused_because": fetcher.health.trouble if paused else None,
+            "pauses": fetcher.health.pauses,
             "threshold": round(fetcher.threshold, 4),
             "queued": len(fetcher.agenda),
             "predictions": self._predictions,

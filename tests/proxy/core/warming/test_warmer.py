@@ -147,6 +147,18 @@ def test_pages_two_clicks_away_are_warmed_only_where_clicks_outrun_fetches():
     assert warmed_at_the_first_page(pause=0.5) == ["/29/2", "/29/3"]
 
 
+def test_a_page_not_yet_known_to_vary_is_warmed_for_the_visitor_expected_at_it():
+    site = WarmingBench(PAIRS)
+    translated = {"vary": "Accept-Language", "cache_control": "max-age=300"}
+    site.serves("/answer/2", lambda asked: page(asked.headers["accept-language"], **translated))
+    site.get("/ask/1", accept_language="de")
+    site.get("/ask/2", accept_language="fr", client=person(1))
+
+    visit = site.get("/answer/2", accept_language="fr", client=person(1))
+
+    assert (visit.outcome, visit.text) == (Outcome.HIT, "fr")
+
+
 def test_the_likeliest_go_first_and_two_at_a_time():
     site = WarmingBench([["/", f"/{letter}"] for letter in "abacabacab" * 20])
     site.start("/")
