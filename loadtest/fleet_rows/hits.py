@@ -9,10 +9,12 @@ from bench.machine import BenchError
 from bench.results import Figures, Result, Verdict
 from bench.stage import Stage, staged
 from bench.throughput import RACES
+from bench.wrk import run_wrk
 
 from .nodes import Rig
 
 _SHARED_CORE = 0.05
+_WARM_UP = 6
 
 
 class Member(Forecache):
@@ -34,7 +36,11 @@ def local_hits(options: Namespace) -> Result:
         entrants = []
         for name, contender in (("off", Forecache(stage)), ("on", Member(stage, url))):
             with stack.enter_context(contender).turn():
-                entrants.append((name, contender, race.prepare(contender)))
+                requests = race.prepare(contender)
+                run_wrk(contender.port, requests, _WARM_UP)  # the warmer finishes what it has begun
+                contender.flush_log()
+                contender.take_log()
+                entrants.append((name, contender, requests))
         for _ in range(options.rounds):
             for name, contender, requests in entrants:
                 with contender.turn():

@@ -37,7 +37,9 @@ class Dispatcher:
 
     @property
     def collects_too_much(self) -> bool:
-        return self.collecting > max(_LEAST_COLLECTING, 2 * self.engine.settings.cache.max_object)
+        return self.collecting + self._traffic.owed > max(
+            _LEAST_COLLECTING, 2 * self.engine.settings.cache.max_object
+        )
 
     def obey(self) -> None:
         if self._obeying:

@@ -86,6 +86,8 @@ class Server:
         tls: dict[str, Any] = {}
         if certificates:
             tls = {"ssl": certificates.listening, "ssl_handshake_timeout": front.limits.head_timeout}
+            # uvloop would cut a slow reader 30 s after the close. Our stall timeout covers a dead one.
+            tls["ssl_shutdown_timeout"] = 3600
         loop = asyncio.get_running_loop()
         self._listeners.append(
             await loop.create_server(lambda: Connection(front, secure), sock=listener, backlog=4096, **tls)

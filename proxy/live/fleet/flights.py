@@ -138,7 +138,7 @@ class Flights:
         if reason := Reason.__members__.get(landing.unshareable or ""):
             engine = self._engine
             engine.memory.mark_unshareable(flight.request.key, reason)
-            engine.landings.close_to_newcomers(flight)
+            engine.departures.close_to_newcomers(flight)
             waiters, flight.waiters = flight.waiters, []
             for waiter in waiters:
                 engine.resume(waiter._replace(rounds=waiter.rounds + 2), time())

@@ -1,6 +1,7 @@
 """The fleet's latest purges, by which a node tells whether a shared response has been purged."""
 
 from collections import deque
+from itertools import takewhile
 
 from ...core.purge import Purge, plain_spelling
 from ...core.request import Key
@@ -10,37 +11,34 @@ _MOST_WIDE = 1000
 
 
 class Journal:
-    """Holds every purge after `floor`, up to `position`."""
+    """Knows every purge after `floor`, up to `position`.
+
+    Of a URL's purge it keeps only the hash of the page. Erring on that side costs a fetch at most."""
 
     def __init__(self, position: int = 0) -> None:
         self.floor = self.position = position
-        self._all: deque[Purge] = deque()
-        self._by_page: dict[str, deque[tuple[int, Purge]]] = {}
+        self._pages: deque[int | None] = deque()  # one for each purge; None for a wide one
+        self._latest: dict[int, int] = {}
         self._wide: deque[tuple[int, Purge]] = deque()
 
     def add(self, purge: Purge) -> None:
         self.position += 1
-        self._all.append(purge)
-        self._peers_of(purge).append((self.position, purge))
-        while len(self._all) > MOST_PURGES or len(self._wide) > _MOST_WIDE:
+        page = hash(purge.value) if purge.scope == "url" else None
+        self._pages.append(page)
+        if page is None:
+            self._wide.append((self.position, purge))
+        else:
+            self._latest[page] = self.position
+        while len(self._pages) > MOST_PURGES or len(self._wide) > _MOST_WIDE:
             self.floor += 1
-            oldest = self._all.popleft()
-            peers = self._peers_of(oldest)
-            peers.popleft()
-            if not peers and oldest.scope == "url":
-                del self._by_page[oldest.value]
-
-    def _peers_of(self, purge: Purge) -> deque[tuple[int, Purge]]:
-        return self._by_page.setdefault(purge.value, deque()) if purge.scope == "url" else self._wide
+            if (oldest := self._pages.popleft()) is None:
+                self._wide.popleft()
+            elif self._latest[oldest] == self.floor:
+                del self._latest[oldest]
 
     def spares(self, key: Key, tags: bytes, position: int) -> bool:
         """Whether it is certain that no purge after `position` covers this response."""
-        if position < self.floor:
+        if position < self._latest.get(hash(plain_spelling(key[1])), self.floor):
             return False
-        for purges in (self._by_page.get(plain_spelling(key[1]), ()), self._wide):
-            for place, purge in reversed(purges):
-                if place <= position:
-                    break
-                if purge.covers(key, tags):
-                    return False
-        return True
+        later = takewhile(lambda item: item[0] > position, reversed(self._wide))
+        return not any(purge.covers(key, tags) for _, purge in later)

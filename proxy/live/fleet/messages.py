@@ -42,7 +42,7 @@ class Notice(Message):
     @classmethod
     def of(cls, purge: Purge, id: str, wants_receipts: bool = False) -> Self:
         scope, value = purge.scope, purge.value
-        # Anyone can POST to a long URL, and every node remembers the purge. A wider one is as safe.
+        # Anyone can POST to a long URL, and the stream keeps the purge. A wider one is as safe.
         if scope in ("url", "prefix") and len(value) > _LONGEST_PAGE:
             scope, value = "prefix", value[:_LONGEST_PAGE]
         return cls(

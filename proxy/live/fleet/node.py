@@ -44,7 +44,7 @@ class Node:
         self._shelf = Shelf(valkey, engine)
         self._leases = Leases(valkey)
         self._flights = Flights(valkey, server.dispatcher, self._shelf, self._leases, self._purges)
-        self._warming = Warming(self._id, valkey, self._roster, engine.warmer)
+        self._warming = Warming(self._id, valkey, self._roster, engine.warmer, server.traffic)
         self._follower = Follower(valkey, self._purges, server.dispatcher.obey)
         self._follower.listen("landings", self._leases.landed)
         self._follower.listen("visits", self._warming.hear)

@@ -5,12 +5,13 @@ from contextlib import suppress
 from time import time
 
 from ...core.warming.warmer import Warmer
+from ..traffic import Traffic
 from .messages import Visits
 from .roster import Roster
 from .valkey import Alone, Valkey
 
 _MOST_IN_BATCH, _LONGEST_BATCH = 100, 32 * 1024
-_LEAST_PAUSE, _PAUSE_A_VISIT = 0.005, 0.003
+_LEAST_PAUSE, _PAUSE_A_REQUEST, _LONGEST_PAUSE = 0.005, 0.001, 0.4
 _MOST_SAVED_A_NODE = 1000
 
 # Nobody reads a view that is more than a moment old.
@@ -28,13 +29,15 @@ return balance
 
 
 class Warming:
-    def __init__(self, node: str, valkey: Valkey, roster: Roster, warmer: Warmer) -> None:
+    def __init__(self, node: str, valkey: Valkey, roster: Roster, warmer: Warmer, traffic: Traffic) -> None:
         self.balance: float | None = None  # the whole fleet's
         self.visits_heard = 0
         self._node = node
         self._valkey = valkey
         self._roster = roster
         self._warmer = warmer
+        self._traffic = traffic
+        self._requests = 0
         self._tell = valkey.script(_TELL)
         self._settle = valkey.script(_SETTLE)
         self._allowance = warmer.budget.balance
@@ -51,7 +54,7 @@ class Warming:
             self._news.set()
 
     async def tell(self) -> None:
-        """A lone view goes at once. The pause after a full batch bounds what a busy node spends on this."""
+        """A quiet node tells of each view at once. A busy one gathers them, to keep its time for hits."""
         await self._news.wait()
         self._news.clear()
         untold, self._untold, self._untold_length = self._untold, {}, 0
@@ -59,7 +62,8 @@ class Warming:
         visits = [(visitor, pages, when + ahead) for visitor, (pages, when) in untold.items()]
         with suppress(Alone):
             await self._tell(Visits.model_construct(node=self._node, visits=visits).written())
-        await asyncio.sleep(_LEAST_PAUSE + _PAUSE_A_VISIT * len(visits))
+        before, self._requests = self._requests, sum(self._traffic.outcomes.values())
+        await asyncio.sleep(min(_LONGEST_PAUSE, _LEAST_PAUSE + _PAUSE_A_REQUEST * (self._requests - before)))
 
     def hear(self, data: bytes | None) -> None:
         told = Visits.read(data)

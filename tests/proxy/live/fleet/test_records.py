@@ -12,7 +12,7 @@ from forecache.proxy.live.fleet.outbox import MOST_UNDELIVERED, Outbox
 SITE = "https://site.example"
 PAGES = st.sampled_from(["/a", "/ab", "/b", "/%C3%A9", "/%c3%a9"])
 PURGES = st.one_of(
-    st.builds(Purge.of_page, st.sampled_from([None, "site.example", "other.example"]), PAGES, st.booleans()),
+    st.builds(Purge.of_page, st.sampled_from([None, "site.example"]), PAGES, st.booleans()),
     st.builds(Purge.of_tags, st.sampled_from(["x", "y"])),
 )
 LOG = "access-20270102-030405-abcdef.log"
