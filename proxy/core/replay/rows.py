@@ -1,10 +1,10 @@
 """The ways of spending less time waiting that a replay compares with a plain cache."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from ....config.settings import Settings
 from ....model.site import Site
 from ..reasons import Outcome
 from ..reply import Reply
@@ -12,7 +12,7 @@ from ..request import Key, Request
 from ..warming.guard import may_anticipate
 from ..warming.targets import request_for
 from ..warming.visitors import visitor_id
-from .stage import Stage
+from .stage import FetchTime, Stage
 
 
 class Warming(Stage):
@@ -38,6 +38,10 @@ class Warming(Stage):
 class Revalidating(Stage):
     """The origin allows stale answers while a page is fetched again."""
 
+    def __init__(self, settings: Settings, cache_control: str, fetch_time: FetchTime) -> None:
+        super().__init__(settings, cache_control, fetch_time)
+        self._staleness: list[float] = []
+
     def begin_scoring(self) -> None:
         super().begin_scoring()
         self._staleness.clear()
@@ -54,13 +58,13 @@ class Revalidating(Stage):
         stale = {"stale_answers": len(self._staleness), "stale_seconds": {"median": median, "p95": high}}
         return super().figures() | stale
 
-    @cached_property
-    def _staleness(self) -> list[float]:
-        return []
-
 
 class _Guarded(Stage):
     """Bound by the warmer's own rules on what may be asked for."""
+
+    def __init__(self, settings: Settings, cache_control: str, fetch_time: FetchTime) -> None:
+        super().__init__(settings, cache_control, fetch_time)
+        self._openers: dict[Key, set[str]] = {}  # the first two of each page
 
     def _model(self, request: Request) -> Site | None:
         knowledge = self.engine.warmer.knowledge
@@ -76,10 +80,6 @@ class _Guarded(Stage):
         if len(openers) < 2:
             openers.add(request.client)
         return reply
-
-    @cached_property
-    def _openers(self) -> dict[Key, set[str]]:
-        return {}
 
 
 class Published(_Guarded):

@@ -15,6 +15,8 @@ from ..reply import Reply
 from ..request import Key, Request
 from ..response import Response
 
+FetchTime = Callable[[Key], float]
+
 
 @dataclass
 class Score:
@@ -27,7 +29,7 @@ class Score:
 class Stage:
     """As it stands, a plain cache. The other rows of a replay are its subclasses."""
 
-    def __init__(self, settings: Settings, cache_control: str, fetch_time: Callable[[Key], float]) -> None:
+    def __init__(self, settings: Settings, cache_control: str, fetch_time: FetchTime) -> None:
         self.engine = Engine(settings)
         self.score = Score()
         self._fetch_time = fetch_time

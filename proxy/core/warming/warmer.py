@@ -203,10 +203,10 @@ class Warmer:
         visit.staying = sum(each.probability for each in predictions)
         chances = dict(predictions)
         # A page two clicks away can wait for the first click, unless the second tends to come before a
-        # fetch could finish.
+        # fetch could finish. Under overload, other visitors' first clicks matter more.
         hasty = 1 - host.demand.pauses.longer_than(host.cost, host.lifetime)
         for page, first in predictions[:2]:
-            if first * hasty >= self._fetcher.threshold:
+            if first * hasty >= self._fetcher.threshold and len(self._views) < _MOST_VIEWS // 2:
                 for further, second in model.predict((*visit.pages, page), _CANDIDATES // 4):
                     chances[further] = min(1.0, chances.get(further, 0) + first * hasty * second)
 
