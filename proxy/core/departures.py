@@ -34,6 +34,8 @@ class Departures:
             return self.pass_on(request, now, reason)
         if "only-if-cached" in profile.directives:
             return self._refuse(request, now)
+        if waiter.rounds > ALONE_AFTER + 1:
+            return self.pass_on(request, now, unshareable or Reason.PURGED)
 
         alone = profile.personal is not None or waiter.rounds >= ALONE_AFTER
         outsider = not alone and not waiter.failures and self._needs_outsider(request, entry, now)
@@ -45,7 +47,7 @@ class Departures:
             if refusal := self._refuse(request, now):
                 return refusal
             flight = self._send(request, entry, now, alone, outsider)
-            flight.failures = waiter.failures
+            flight.rounds, flight.failures = waiter.rounds, waiter.failures
             if stale is not None:
                 flight.leader = None
             if flight.leader is request:
@@ -121,7 +123,7 @@ class Departures:
         if is_open is not None:
             return is_open
         entry = entry or self._engine.store.find(request, any_address=True)
-        return entry is not None and entry.terms.guessed and entry.address != request.client
+        return entry is not None and entry.terms.guessed and entry.address != request.whence
 
     def _slot(self, request: Request, outsider: bool) -> object:
         """Requests with equal slots expect the same response, as far as the stored variants tell."""
@@ -153,7 +155,11 @@ class Departures:
     def _refuse(self, request: Request, now: float) -> Reply | None:
         """The answer to a request that may not cost the origin a fetch."""
         profile = request.profile
-        if "only-if-cached" in profile.directives and request.line.reads:
+        if (
+            "only-if-cached" in profile.directives
+            and request.line.reads
+            and self._engine.settings.cache.enabled
+        ):
             return own_reply(503 if profile.hinted else 504, Reason.NOT_STORED, now)
         crawler = profile.agent.crawler
         if (

@@ -1,5 +1,6 @@
 """Cache-Control (RFC 9111 §5.2) and CDN-Cache-Control (RFC 9213)."""
 
+import re
 from collections.abc import Mapping
 
 import http_sf
@@ -14,6 +15,7 @@ FOREVER = 2**31
 _TAKE_SECONDS = frozenset(
     ("max-age", "s-maxage", "stale-while-revalidate", "stale-if-error", "min-fresh", "max-stale")
 )
+_FORBIDDING = re.compile(rb"(?<![\w-])(?:private|no-store|no-cache)(?![\w-])")
 
 
 def delta_seconds(value: bytes) -> int | None:
@@ -25,12 +27,13 @@ def delta_seconds(value: bytes) -> int | None:
 
 def _cache_control(value: bytes) -> Directives:
     directives: dict[str, int | None] = {}
+    # "max-age=60; private" is a common slip, and its author meant private.
+    directives.update((word.decode(), None) for word in _FORBIDDING.findall(value.lower()))
     for member in members(value.lower()):
         raw_name, has_argument, argument = member.partition(b"=")
         name = raw_name.strip().decode("latin-1")
         if name not in _TAKE_SECONDS:
-            # "private; max-age=60" is a common slip, and its author meant private.
-            directives.update(dict.fromkeys(name.replace(";", " ").split()))
+            directives[name] = None
             continue
         if name == "max-stale" and not has_argument:
             seconds = FOREVER

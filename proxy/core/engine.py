@@ -11,7 +11,7 @@ from ...model.crawlers.identify import Crawler
 from .budgets import CrawlerBudgets
 from .codings import PLAIN
 from .commands import Announce, Answer, Command, Prepare
-from .departures import Departures
+from .departures import ALONE_AFTER, Departures
 from .entry import Entry
 from .flight import Flight, Waiter
 from .forwarded import Networks
@@ -148,7 +148,7 @@ class Engine:
             if waiter.served and entry.recodable:
                 self.answer(waiter.request, self.serve(waiter, entry, now, *waiter.served))
             else:
-                self.resume(waiter, now)
+                self.resume(waiter._replace(rounds=waiter.rounds + ALONE_AFTER), now)
 
     def purge(self, purge: Purge, now: float, announce: bool = True) -> None:
         self.store.purge(purge, now)

@@ -79,7 +79,7 @@ def audience_of(
         names,
         request.select(names) if names else (),
         request.profile.accept if terms.guessed else None,
-        request.client if terms.guessed and not outsider else None,
+        request.whence if terms.guessed and not outsider else None,
     )
 
 
@@ -202,7 +202,7 @@ class Entry:
             if not authorized:
                 return False
         if self.accept is not None:
-            if self.address is not None and self.address != request.client and not any_address:
+            if self.address is not None and self.address != request.whence and not any_address:
                 return False
             if self.accept != profile.accept and not prefers(profile.accept, self.media_type.encode()):
                 return False

@@ -34,7 +34,7 @@ class Waiter(NamedTuple):
 class Flight:
     __slots__ = (
         "adopted", "answered", "failures", "forward", "kind", "leader", "outsider", "purges", "reason",
-        "request", "response", "slot", "stale", "started", "terms", "waiters", "warming",
+        "request", "response", "rounds", "slot", "stale", "started", "terms", "waiters", "warming",
     )  # fmt: skip
 
     def __init__(
@@ -50,7 +50,7 @@ class Flight:
         self.waiters: list[Waiter] = []
         self.slot: object = None  # where later requests find it
         self.stale: Entry | None = None  # the copy that it revalidates
-        self.failures = 0  # earlier tries for the same visitors
+        self.rounds = self.failures = 0  # as in Waiter, for the visitor who started it
         self.adopted = False
         self.outsider = False
         self.warming = False
@@ -61,6 +61,11 @@ class Flight:
     @property
     def origin_time(self) -> float:
         return self.answered - self.started
+
+    @property
+    def is_as_asked(self) -> bool:
+        """Whether a fetch that may be stored keeps the visitor's own conditions and Accept-Encoding."""
+        return self.kind is Kind.SOLO and self.stale is None
 
     def head(self) -> bytes:
         """The request for the origin. What the key leaves out, a fetch that may be stored leaves out."""
@@ -75,7 +80,7 @@ class Flight:
                 extra = b"Transfer-Encoding: chunked\r\n"
             elif profile.body_length or method in ("POST", "PUT", "PATCH"):
                 extra = b"Content-Length: %d\r\n" % profile.body_length
-        elif self.kind is Kind.SOLO and not self.stale:
+        elif self.is_as_asked:
             fields = profile.onward(_NOTHING, request.values)
         else:
             fields = profile.onward(_NEGOTIATED_HERE, request.values)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from .codings import GZIP, PLAIN
+from .codings import PLAIN
 from .commands import Prepare
 from .departures import ALONE_AFTER
 from .entry import Entry, audience_of, hidden_fields, is_recodable
@@ -19,6 +19,8 @@ from .response import Response
 
 if TYPE_CHECKING:
     from .engine import Engine
+
+_PARTICULAR = ABOUT_THE_REQUEST | {400, 414}
 
 
 class Landings:
@@ -81,21 +83,18 @@ class Landings:
         verdict = judge(
             response, profile.personal is not None, rule, engine.settings.cache, flight.started, now
         )
-        if flight.outsider and not (response.status == 200 or self._repeats_a_guess(flight, response)):
+        if flight.outsider and response.status != 200:
             # An outsider's refusal must not become the answer for those whom the origin lets in.
             return Reason.RESTRICTED
         if isinstance(verdict, Terms) and flight.response and not flight.response.framed:
             return Reason.UNFRAMED
-        if isinstance(verdict, Terms) and flight.kind is Kind.SOLO and not flight.stale:
-            # It went with the visitor's own Accept-Encoding.
-            offered = (profile.get(b"accept-encoding") or b"").lower()
-            if response.coding not in (PLAIN, GZIP) and response.coding in offered:
-                return Reason.CODING
+        if (
+            isinstance(verdict, Terms)
+            and flight.is_as_asked
+            and response.coding not in (PLAIN, profile.offer)
+        ):
+            return Reason.CODING
         return verdict
-
-    def _repeats_a_guess(self, flight: Flight, response: Response) -> bool:
-        variants = self._engine.store.variants(flight.request.key)
-        return any(entry.terms.guessed and entry.status == response.status for entry in variants)
 
     def _judge(self, flight: Flight, response: Response, now: float) -> None:
         verdict = self._verdict(flight, response, now)
@@ -116,7 +115,7 @@ class Landings:
         flight.terms, flight.reason = verdict, None
         if leader is not None and leader.line.tracked and 300 <= response.status < 400:
             self._pass_leader(flight, leader, now)
-        elif leader is not None and (leader.profile.conditions or not leader.line.is_get):
+        elif leader is not None and leader.profile.conditions and not flight.is_as_asked:
             self._demote_leader(flight)
 
     def _pass_leader(self, flight: Flight, leader: Request, now: float) -> None:
@@ -127,7 +126,7 @@ class Landings:
     def _demote_leader(self, flight: Flight) -> None:
         """The leader is answered from the entry, like those who joined later."""
         if flight.leader is not None:
-            flight.waiters.insert(0, Waiter(flight.leader))
+            flight.waiters.insert(0, Waiter(flight.leader, flight.rounds))
             flight.leader = None
 
     def _revalidated(self, flight: Flight, stale: Entry, not_modified: Response, now: float) -> None:
@@ -140,7 +139,7 @@ class Landings:
         # The origin vouched for the body to this visitor alone, and any cookie is theirs.
         leader, flight.leader = flight.leader, None
         if leader is not None and self._is_purged(flight, stale):
-            self._engine.resume(Waiter(leader, 1), now)
+            self._engine.resume(Waiter(leader, flight.rounds + 1), now)
         elif leader is not None:
             once = self._entry(
                 flight, response, stale.original.content, stale.terms._replace(born=now), stale
@@ -226,11 +225,10 @@ class Landings:
         flight.terms, flight.reason = None, reason
         if flight.outsider:
             memory.mark_for_outsiders(key, False, now)
-        # What one visitor's credentials or range brought back says nothing about the URL.
-        if flight.request.profile.personal is None and (
-            status not in ABOUT_THE_REQUEST or (status == 304 and flight.stale)
-        ):
-            if flight.stale is not None or status in (404, 410):
+        # What one visitor's credentials, range or oversized header brought back says nothing about the URL.
+        particular = status in _PARTICULAR and not (status == 304 and flight.stale)
+        if flight.request.profile.personal is None and not particular:
+            if flight.stale or status in (404, 410) or (flight.outsider and reason is Reason.PRIVATE):
                 self._withdraw(flight)
             if reason in (Reason.CODING, Reason.BUSY):
                 memory.mark_shareable(key)

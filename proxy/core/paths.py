@@ -74,7 +74,8 @@ def _pattern(path: str) -> re.Pattern[str]:
 
 def same_host(wanted: str, host: str) -> bool:
     """A name without a port stands for that name on every port."""
-    return host == wanted or host.rpartition(":")[0] == wanted
+    host = host.replace(".:", ":").removesuffix(".")
+    return wanted.removesuffix(".") in (host, host.rpartition(":")[0])
 
 
 def _word(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from hashlib import blake2b
 
 from ...model.logs.record import Purpose
 from .agent import AGENTS
@@ -9,7 +10,7 @@ from .changing import CHANGING, CONDITIONS, Pick, Values, picker
 from .codings import CHOICE, CHOICES, GZIP
 from .directives import CACHE_CONTROL, Directives
 from .fields import Fields, by_name, deserialise, members, serialise
-from .forwarded import forwarded_parameter
+from .forwarded import ADDRESS_HEADERS, forwarded_parameter
 from .memo import Memo
 from .negotiation import normalised
 from .reasons import Reason
@@ -38,11 +39,11 @@ class BadRequest(Exception):
 
 class Profile:
     __slots__ = (
-        "_block", "_selected", "_signed_in", "_trusted", "_vary", "_vocabulary", "accept", "agent",
-        "body_length", "chain", "changing", "choice", "client", "closes", "conditions", "cookie",
-        "directives", "expects", "hinted", "host", "keeps_alive", "partition", "passes", "personal",
-        "purpose", "purpose_text", "referrer", "relayed", "scheme", "site", "sweeps", "text", "upgrade",
-        "usual", "views",
+        "_block", "_selected", "_signed_in", "_told", "_trusted", "_vary", "_vocabulary", "accept", "agent",
+        "binds_connection", "body_length", "chain", "changing", "choice", "client", "closes", "conditions",
+        "cookie", "directives", "expects", "hinted", "host", "keeps_alive", "partition", "passes",
+        "personal", "purpose", "purpose_text", "referrer", "relayed", "scheme", "site", "sweeps", "text",
+        "upgrade", "usual", "views",
     )  # fmt: skip
 
     def __init__(self, block: bytes, scheme: str, trusted: bool, vocabulary: Vocabulary) -> None:
@@ -86,7 +87,10 @@ class Profile:
         self.closes = b"close" in options
         self.keeps_alive = b"keep-alive" in options
         self.expects = values.get(b"expect", b"").lower() == b"100-continue"
-        self.body_length = int(values.get(b"content-length", 0))
+        if len(length := values.get(b"content-length", b"0")) > 20:
+            raise BadRequest(400, "the Content-Length is too long")
+        self.body_length = int(length)
+        self.binds_connection = values.get(b"authorization", b"").lower().startswith((b"ntlm", b"negotiate"))
         if b"transfer-encoding" in values:
             if values[b"transfer-encoding"].lower() != b"chunked":
                 raise BadRequest(501, "the only transfer coding supported is chunked")
@@ -107,7 +111,15 @@ class Profile:
         self.chain: Pick | None = None  # the forwarded addresses, which outrank that
         # Whatever else tells the origin where it is, or who to lay the page out for, splits the store.
         partition = b"phone" if self.agent.phone and self._vocabulary.cache.separate_phones else b""
+        self._told: tuple[bytes, ...] = ()
         if self._trusted:
+            self._told = tuple(
+                [
+                    n + b":" + values[n]
+                    for n, role in special.items()
+                    if role is Role.ADDRESS and n != b"x-forwarded-for"
+                ]
+            )
             forwarded = values.get(b"forwarded", b"")
             if chain := forwarded_parameter(forwarded, b"for"):
                 self.client = self._vocabulary.proxies.clients[b",".join(chain)]
@@ -156,6 +168,14 @@ class Profile:
     def offer(self) -> bytes | None:
         """The Accept-Encoding of a shared fetch: one that leaves two variants at most."""
         return GZIP if GZIP in CHOICES[self.choice] else None
+
+    def other_addresses(self, values: Values) -> str:
+        """What a trusted proxy tells the origin of the visitor's address, besides our X-Forwarded-For."""
+        if not self._told:
+            return ""
+        changing = zip(self.changing, values, strict=False)
+        told = [value for name, value in changing if name in ADDRESS_HEADERS and name != b"x-forwarded-for"]
+        return " " + blake2b(b"\n".join((*self._told, *told)), digest_size=16).hexdigest()
 
     def naming_cookies(self, values: Values) -> list[bytes]:
         return self._vocabulary.identity.naming_cookies(self.cookie(values)) if self.cookie else []

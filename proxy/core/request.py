@@ -93,6 +93,11 @@ class Request:
         return self.profile.site, self.line.page
 
     @property
+    def whence(self) -> str:
+        """Equal for two requests only if the origin is told the same of where they come from."""
+        return self.client + self.profile.other_addresses(self.values)
+
+    @property
     def conditions(self) -> dict[bytes, bytes]:
         return {name: pick(self.values).rstrip() for name, pick in self.profile.conditions or ()}
 

@@ -1,8 +1,10 @@
 """The sending half of a visitor's connection: whole replies, streamed ones, and ways to end."""
 
 import asyncio
+import fcntl
 import socket
 import struct
+import termios
 from time import time
 from typing import TYPE_CHECKING
 
@@ -20,8 +22,9 @@ _LINGER, _LINGER_OVER_TLS = 5, 0.5
 
 class Answering(asyncio.Protocol):
     __slots__ = (
-        "_buffer", "_chunked", "_closing", "_ended", "_front", "_idle", "_keeps", "_reply", "_request",
-        "_rest", "_sent", "_since", "_upload", "exchange", "is_backed_up", "secure", "transport",
+        "_buffer", "_chunked", "_closing", "_front", "_idle", "_keeps", "_owed", "_reply", "_request",
+        "_rest", "_sent", "_since", "_upload", "exchange", "has_ended", "is_backed_up", "secure",
+        "transport",
     )  # fmt: skip
 
     transport: asyncio.Transport
@@ -35,7 +38,7 @@ class Answering(asyncio.Protocol):
         self._buffer = bytearray()  # received and not yet read
         self._idle = True  # nothing is buffered, under way or waiting to be written
         self._closing = False
-        self._ended = False  # the visitor has sent all that it will
+        self.has_ended = False  # the visitor has sent all that it will
         self._request: Request | None = None
         self._upload: Upload | None = None
         self._reply: Reply | None = None  # once an answer has begun that takes more than one write
@@ -43,6 +46,7 @@ class Answering(asyncio.Protocol):
         self._chunked = False
         self._keeps = True
         self._sent = 0
+        self._owed = 0
 
     def advance(self) -> None:
         """Makes what progress the buffer, the origin and the visitor's reading allow."""
@@ -56,9 +60,15 @@ class Answering(asyncio.Protocol):
     def resume_writing(self) -> None:
         self.is_backed_up = False
         self._since = time()
+        self._owe(len(self._rest or b""))
         if self.exchange is not None:
             self.exchange.pace()
         asyncio.get_running_loop().call_soon(self.advance)
+
+    def _owe(self, size: int) -> None:
+        """Keeps count of the bytes that are in memory only because this visitor is slow."""
+        self._front.traffic.owed += size - self._owed
+        self._owed = size
 
     def awaits(self, request: Request) -> bool:
         return self._request is request
@@ -85,10 +95,12 @@ class Answering(asyncio.Protocol):
         self.transport.writelines((head, whole[:PIECE]))
         while self._rest is not None and self._send_piece():
             pass
+        self._owe(len(whole) if self._rest else 0)
 
     def _send_piece(self) -> bool:
         assert self._rest is not None
         if not self._rest:
+            self._owe(0)
             self._finish()
         elif self.is_backed_up or self.transport.is_closing():
             return False
@@ -123,7 +135,10 @@ class Answering(asyncio.Protocol):
             self.transport.write(head)
 
     def stream(self, head: bytes, pieces: list[bytes], done: bool) -> None:
-        self._sent += sum(map(len, pieces))
+        size = sum(map(len, pieces))
+        self._sent += size
+        if self.is_backed_up:
+            self._owe(self._owed + size)
         if self._chunked:
             pieces = [*as_chunk(pieces), LAST_CHUNK] if done else as_chunk(pieces)
         if not self.transport.is_closing():
@@ -143,7 +158,7 @@ class Answering(asyncio.Protocol):
             self._idle = not self._buffer and not self.is_backed_up
 
     def _carry_on(self) -> None:
-        if self._buffer or self._ended:
+        if self._buffer or self.has_ended:
             # Later, so that the engine finishes with this answer before it hears of the next request.
             asyncio.get_running_loop().call_soon(self.advance)
         else:
@@ -166,6 +181,14 @@ class Answering(asyncio.Protocol):
             pass  # already closed
         self.transport.abort()
 
+    def _unacknowledged(self) -> int:
+        """Bytes that the kernel still holds. They show progress that a transport's own buffer hides."""
+        try:
+            number = self.transport.get_extra_info("socket").fileno()
+            return struct.unpack("i", fcntl.ioctl(number, termios.TIOCOUTQ, bytes(4)))[0]
+        except (OSError, AttributeError, ValueError):
+            return 0
+
     def _abandon(self) -> None:
         request, reply, exchange = self._request, self._reply, self.exchange
         self._request = self._reply = self._rest = self.exchange = None
@@ -179,7 +202,7 @@ class Answering(asyncio.Protocol):
         self._closing, self._idle, self._since = True, False, time()
         unread = unread or self._upload is not None or bool(self._buffer)
         self._buffer.clear()
-        if unread and not self._ended and not self.transport.is_closing():
+        if unread and not self.has_ended and not self.transport.is_closing():
             # Closing on unread bytes sends a reset, which can overtake the answer. Drain them a moment.
             self.transport.resume_reading()
             if self.transport.can_write_eof():

@@ -46,11 +46,12 @@ class Connection(Answering):
     def connection_lost(self, exc: Exception | None) -> None:
         self._front.connections.discard(self)
         self._closing = True
+        self._owe(0)
         self._abandon()
 
     def eof_received(self) -> bool:
         """Some clients close their sending side and then wait for the answer."""
-        self._ended = True
+        self.has_ended = True
         whole = self._upload is None or (bool(self._buffer) and not self._held)
         waiting = self._request is not None and self._reply is None and whole
         return not self.secure and not self._closing and (waiting or self.is_backed_up or self._has_head())
@@ -82,7 +83,7 @@ class Connection(Answering):
         at_rest = self._request is None and self._rest is None and not self.is_backed_up
         self._idle = at_rest and not self._buffer
         has_room = len(self._buffer) <= max(_MOST_BUFFERED, self._front.limits.head_size)
-        if self._ended and (not self._has_head() if at_rest else self.is_uploading and not self._buffer):
+        if self.has_ended and (not self._has_head() if at_rest else self.is_uploading and not self._buffer):
             self._close()
         elif has_room and not self._reading:
             self.transport.resume_reading()
@@ -193,6 +194,8 @@ class Connection(Answering):
     def check_time(self, now: float) -> None:
         limits, waited = self._front.limits, now - self._since
         unsent = self.transport.get_write_buffer_size()
+        if unsent or self.is_backed_up or self._closing:
+            unsent += self._unacknowledged()
         if unsent != self._unsent:
             self._unsent, self._since = unsent, now
         elif unsent or self.is_backed_up or self._closing:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _ENDLESS_TIMEOUT = 3600
 _HELD_UP_BY_VISITOR = 5
+_LARGE_BODY = 256 * 1024
 _LONGEST_ROBOTS = 512 * 1024
 
 _log = logging.getLogger(__name__)
@@ -58,6 +59,20 @@ class Exchange:
     @property
     def is_wanted(self) -> bool:
         return self._visitor is not None or self.flight.kind is not Kind.PASS
+
+    @property
+    def is_forsaken(self) -> bool:
+        """Whether its only visitor has left, or has at least closed their side, while it was queued."""
+        flight = self.flight
+        if flight.leader is None or flight.waiters:
+            return False
+        return self._visitor is None or (self._visitor.has_ended and self.may_repeat)
+
+    @property
+    def leaves_connection_clean(self) -> bool:
+        """An origin that ignores a body reads it as the next request. NTLM logs the connection in."""
+        profile = self.flight.request.profile
+        return not profile.body_length and not profile.binds_connection
 
     @property
     def takes_more(self) -> bool:
@@ -140,8 +155,12 @@ class Exchange:
         if self.is_tunnel or response.media_type == "text/event-stream":
             self.is_endless = True
             self._dispatcher.origin.set_aside(self)
-        bodiless = response.status in BODILESS or flight.request.line.method == "HEAD"
-        return visitor.open_stream(reply, response.length is not None or bodiless)
+        if flight.request.line.method != "HEAD":
+            return visitor.open_stream(reply, response.length is not None or response.status in BODILESS)
+        # A stored copy is refreshed with GET, whose body is not for this visitor.
+        self._part_from_visitor()
+        visitor.stream(visitor.open_stream(reply, has_end=True), [], done=True)
+        return b""
 
     def _collect(self, body: list[bytes], pieces: list[bytes], done: bool) -> None:
         dispatcher, size = self._dispatcher, sum(map(len, pieces))
@@ -153,7 +172,7 @@ class Exchange:
         elif done:
             self._stop_collecting()
             dispatcher.finished(self.flight, b"".join(body))
-        elif dispatcher.collects_too_much:
+        elif self._size > _LARGE_BODY and dispatcher.collects_too_much:
             self._give_up(Reason.BUSY)
 
     def _copy_robots(self, copy: bytearray, pieces: list[bytes], done: bool) -> None:

@@ -136,7 +136,9 @@ class Origin:
         self._admitting = False
         while self.queued and len(self._working) < self.limits.origin_connections:
             exchange = (self._people or self._crawlers).popleft()
-            if exchange.is_wanted:
+            if exchange.is_forsaken:
+                exchange.failed(Reason.BUSY)
+            else:
                 self._start(exchange)
 
     def check_time(self, now: float) -> None:

@@ -38,6 +38,9 @@ class OriginConnection(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
+        # When a TLS peer closes while reading is paused, uvloop drops what it has not yet decrypted.
+        if limit_reading := getattr(transport, "set_read_buffer_limits", None):
+            limit_reading(1, 0)
 
     def begin(self, exchange: "Exchange", expects_body: bool) -> None:
         self.exchange = exchange
@@ -118,7 +121,7 @@ class OriginConnection(asyncio.Protocol):
             if not self._expects_body:
                 self._parser = httptools.HttpResponseParser(self)  # llhttp still waits for that body
             self.exchange = None
-            self._origin.release(self, exchange, self._keeps and exchange.is_sent)
+            self._origin.release(self, exchange, self._keeps and exchange.leaves_connection_clean)
         exchange.received(response, pieces, done)
 
     def connection_lost(self, exc: Exception | None) -> None:

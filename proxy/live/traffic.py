@@ -22,6 +22,7 @@ class Traffic:
         self.cookies: Counter[bytes] = Counter()
         self.unstored_pages: Counter[Reason] = Counter()
         self.pages = 0
+        self.owed = 0  # bytes of answers that wait in memory for slow visitors
         self.origin_seconds = 0.0
         self.on_crawler: Callable[[Request, Reply, int | None], None] = lambda request, reply, size: None
 
@@ -41,7 +42,7 @@ class Traffic:
             self.on_crawler(request, reply, size)
 
     def unread(self, client: str, head: bytes, reply: Reply, now: float) -> None:
-        self.log.add_unread(client, now, escape(head[:256].partition(b"\r\n")[0]), reply)
+        self.log.add_unread(client, now, escape(head[:256].partition(b"\n")[0].partition(b"\r")[0]), reply)
         self.outcomes[reply.outcome] += 1
         self.refusals[reply.reason or Reason.BAD_REQUEST] += 1
 

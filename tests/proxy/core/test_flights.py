@@ -146,7 +146,7 @@ def test_a_gzip_body_too_large_to_decode_goes_only_to_those_who_take_gzip():
     site, plain = Bench(cache={"max_object": 10_000}), b"x" * 20_000
 
     def negotiate(asked):
-        coding = asked.headers["accept-encoding"]
+        coding = asked.headers.get("accept-encoding")
         body = gzip.compress(plain) if coding == "gzip" else plain
         return page(body, content_encoding=coding, cache_control="max-age=60")
 
@@ -166,3 +166,28 @@ def test_a_fault_in_the_warmer_fails_no_request(site):
     site.serves("/", cache_control="max-age=60")
 
     assert [site.get("/", method=method).status for method in ("GET", "GET", "POST")] == [200] * 3
+
+
+def test_a_coding_that_one_visitor_asked_for_is_not_stored_for_others(site):
+    site.serves("/", b"brotli", content_encoding="br", vary="Accept-Encoding", cache_control="max-age=60")
+
+    assert site.get("/", range="bytes=0-", accept_encoding="*").reason is Reason.CODING
+
+
+def test_a_request_that_the_origin_finds_malformed_removes_nothing(site):
+    site.serves("/", "home", cache_control="max-age=60")
+    site.get("/")
+    site.serves("/", "header too large", 400)
+    site.get("/", cache_control="no-cache")
+
+    assert site.get("/").outcome is Outcome.HIT
+
+
+def test_an_outsiders_404_is_not_the_answer_for_the_office(site):
+    site.serves(
+        "/", lambda a: page(status=200 if a.client == "10.0.0.1" else 404, last_modified=site.date(-9999))
+    )
+    site.get("/", client="198.51.100.1")
+    site.get("/", client="198.51.100.2")
+
+    assert site.get("/", client="10.0.0.1").status == 200

@@ -31,7 +31,7 @@ def lifetime_of(site, status=200, **headers):
         ({"cache_control": "no-store", "cdn_cache_control": "max-age=9"}, 9),
         ({"cache_control": "max-age=9", "cdn_cache_control": "max-age=1, &&"}, 9),
         ({"cache_control": "max-age=9", "cdn_cache_control": "private"}, Reason.PRIVATE),
-        ({"cache_control": "max-age=60, private; x"}, Reason.PRIVATE),
+        ({"cache_control": "s-maxage=60, max-age=0; private"}, Reason.PRIVATE),
         ({"cache_control": 'max-age=60, private="x"'}, Reason.PRIVATE),
         ({"cache_control": "max-age=60", "x_accel_expires": "0"}, Reason.NO_STORE),
         ({"cache_control": "max-age=60", "vary": "X-Forwarded-For"}, Reason.VARY),

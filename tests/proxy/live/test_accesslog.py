@@ -58,6 +58,7 @@ def test_logs_rotate_when_full_and_go_when_old(tmp_path, start):
         proxy.get("/")
         until(lambda count=count: len(proxy.log_lines()) == count)
 
+    until(lambda: not (logs / "access-old.log").exists())
     names = [path.name for path in logs.iterdir()]
     assert len(names) == 4 and "access-kept.log" in names
 

@@ -275,7 +275,8 @@ REFUSED = {
     b"GET / HTTP/1.1\r\nHost : a\r\n\r\n": 400,
     b"GET / HTTP/1.1\r\nHost: a\r\nX: 1\r\n 2\r\n\r\n": 400,
     b"GET / HTTP/1.1\r\nHost: a\r\nReferer: x\nCookie: y\r\n\r\n": 400,
-    b"GET / HTTP/1.1\nHost: a\n\n": 400,
+    b"GET / HTTP/1.1\nHost: a\nCookie: secret\n\n": 400,
+    b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: " + b"0" * 5000 + b"\r\n\r\n": 400,
     b"POST / HTTP/1.1\r\nHost: a\r\nConnection: Upgrade\r\nUpgrade: h2c\r\nContent-Length: 59\r\n\r\n"
     + GET: 400,
     b"GET / HTTP/1.1\r\nHost: a\r\nX: " + b"x" * 70_000 + b"\r\n\r\n": 431,
@@ -294,6 +295,7 @@ def test_a_malformed_request_is_refused_closed_and_not_forwarded(origin, proxy):
 
     assert origin.seen == []
     until(lambda: len(proxy.log_lines()) == len(REFUSED))
+    assert "secret" not in "".join(proxy.log_lines())
 
 
 def test_ever_new_urls_and_agents_neither_grow_the_store_nor_flush_popular_pages(origin, start):
@@ -308,3 +310,64 @@ def test_ever_new_urls_and_agents_neither_grow_the_store_nor_flush_popular_pages
 
     assert proxy.stats()["cache"]["bytes"] <= MIB and proxy.stats()["cache"]["evictions"] > 1000
     assert all(proxy.get(target).is_hit for target in popular)
+
+
+def test_a_head_whose_refresh_is_not_stored_gets_no_body(origin, proxy):
+    origin.serves("/", "old", cache_control="max-age=60")
+    proxy.get("/")
+    origin.serves("/", "gone", 404)
+
+    answer = proxy.raw(
+        GET.replace(b"GET", b"HEAD").replace(b"\r\n\r\n", b"\r\nCache-Control: no-cache\r\n\r\n")
+    )
+
+    assert answer.startswith(b"HTTP/1.1 404") and answer.endswith(b"\r\n\r\n")
+
+
+def test_a_conditional_request_for_a_body_too_large_to_store_is_answered(origin, start):
+    head = b"HTTP/1.1 200 OK\r\nCache-Control: max-age=60\r\nTransfer-Encoding: chunked\r\n\r\n"
+    origin.serves("/", lambda seen: seen.write(head + b"1000\r\n%b\r\n0\r\n\r\n" % bytes(4096)))
+
+    assert len(start(cache={"max_object": 1000}).get("/", if_none_match='"old"').body) == 4096
+    assert len(origin.seen) == 2
+
+
+def test_visitors_who_never_read_large_storable_files_hold_bounded_memory(origin, start):
+    body = bytes(8 * MIB - 1)
+    origin.serves("/", body, cache_control="max-age=60", content_type="video/mp4")
+    proxy = start(cache={"max_size": "32MiB"})
+    before = settled_memory(proxy)
+    with ExitStack() as stack:
+        for number in range(60):
+            visitor = stack.enter_context(proxy.connect())
+            visitor.sendall(GET.replace(b"/", b"/?%d" % number, 1))
+            visitor.recv(1)
+            proxy.stats()
+
+        assert proxy.memory() - before < 200
+
+
+def test_visitors_who_leave_the_queue_cost_the_origin_nothing(origin, start):
+    release = threading.Event()
+    origin.otherwise = gated(release, page("ok"))
+    proxy = start(limits={"origin_connections": 1})
+    for number in range(10):
+        with proxy.connect() as visitor:
+            visitor.sendall(GET.replace(b"/", b"/%d" % number, 1))
+    until(lambda: proxy.stats()["cache"]["origin_queued"] == 9)
+    release.set()
+
+    assert proxy.get("/stayed").text == "ok"
+    assert len(origin.seen) == 2
+
+
+def test_stale_while_revalidate_answers_while_the_origin_is_still_working(origin, proxy):
+    release, cache_control = threading.Event(), "max-age=60, stale-while-revalidate=60"
+    origin.serves("/", "old", cache_control=cache_control)
+    proxy.get("/")
+    origin.serves("/", gated(release, page("new", cache_control=cache_control)))
+    proxy.purge(url="/", soft=True)
+
+    assert proxy.get("/").text == "old"
+    release.set()
+    until(lambda: proxy.get("/").text == "new")

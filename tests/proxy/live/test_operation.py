@@ -137,11 +137,15 @@ def test_visitors_get_tls_and_a_new_certificate_after_a_reload(tmp_path, origin,
     assert "Reload refused" in proxy.output and scheme_seen(new) == b"https"
 
 
-def test_an_https_origin_is_verified(tmp_path, start):
+def secure_origin(authority_path):
     authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(context)
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    origin = Origin(tls=context)
+    authority.cert_pem.write_to_path(authority_path)
+    return Origin(tls=context)
+
+
+def test_an_https_origin_is_verified(tmp_path, start):
+    origin = secure_origin(tmp_path / "ca.pem")
     origin.serves("/", "home")
 
     doubting = start(origin_url=origin.url)
@@ -169,3 +173,22 @@ def test_visitors_may_come_over_ipv6(origin, start):
     connection.getresponse()
 
     assert (origin.seen[0].client, origin.seen[0].headers["host"]) == ("::1", f"[::1]:{proxy.port}")
+
+
+def test_an_https_origin_that_closes_early_loses_a_slow_visitor_nothing(tmp_path, start):
+    origin = secure_origin(tmp_path / "ca.pem")
+    head = b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: %d\r\n\r\n"
+    origin.otherwise = lambda seen: seen.write(head % int(seen.target[1:]) + bytes(int(seen.target[1:])))
+    proxy = start(origin_url=origin.url, tls={"origin_ca": tmp_path / "ca.pem"})
+
+    def download(size):
+        connection = http.client.HTTPConnection("127.0.0.1", proxy.port, timeout=60)
+        connection.request("GET", f"/{size}")
+        response = connection.getresponse()
+        threading.Event().wait(1)
+        return len(response.read())
+
+    sizes = list(range(3_900_000, 4_700_000, 50_000))
+    with ThreadPoolExecutor(len(sizes)) as pool:
+        assert list(pool.map(download, sizes)) == sizes
+    origin.stop()

@@ -226,3 +226,25 @@ def test_trial_mode_stores_nothing_and_changes_nothing(origin, start):
         ("/?utm_source=a", "_ga=1")
     ] * 2
     until(lambda: len(proxy.log_lines()) == 2)
+
+
+@pytest.mark.parametrize("options", [{"authorization": "NTLM dXNlcg=="}, {"body": b"GET /other HTTP/1.1"}])
+def test_a_connection_that_a_visitor_may_have_marked_is_not_reused(origin, proxy, options):
+    proxy.get("/", **options)
+    proxy.get("/")
+
+    assert origin.seen[0].handler is not origin.seen[1].handler
+
+
+@pytest.mark.parametrize("header", ["x-real-ip", "cf-connecting-ip", "x-client-ip"])
+def test_a_guess_is_bound_to_every_address_that_the_origin_is_told(origin, start, header):
+    def guarded(seen):
+        return (
+            page("plans", last_modified=LONG_AGO) if seen.headers.get(header) == OFFICE else page("no", 403)
+        )
+
+    origin.serves("/internal/", guarded)
+    proxy = start(trusted_proxies=["127.0.0.1"])
+
+    for address, status in ((OFFICE, 200), (OUTSIDE, 403)) * 2:
+        assert proxy.get("/internal/", x_forwarded_for="203.0.113.1", **{header: address}).status == status
