@@ -16,6 +16,7 @@ from .stage import Stage
 from .wrk import CONNECTIONS, run_wrk
 
 _SATURATED = 0.95
+_WARM_UP = 3
 _LONGEST_HEAD = 700
 _ALL = ("nginx", "nginx-tuned", "varnish")
 _NGINX = ("nginx", "nginx-tuned")
@@ -46,6 +47,8 @@ class Race:
                 contender = stack.enter_context(kind(stage))
                 with contender.turn():
                     entrants.append((contender, self.prepare(contender)))
+                    # Not counted: it fills nginx's open files, Varnish's threads and forecache's tables.
+                    self.measure(*entrants[-1], _WARM_UP)
                     if self.tls:
                         _note_cipher(contender, result)
             for _ in range(plan.rounds):

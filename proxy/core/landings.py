@@ -74,9 +74,6 @@ class Landings:
         self._end(flight, None, now)
         self._fallback.answer_waiters(flight, None, now)
 
-    def close_to_newcomers(self, flight: Flight) -> None:
-        self._engine.departures.close_to_newcomers(flight)
-
     def _verdict(self, flight: Flight, response: Response, now: float) -> Terms | Reason:
         engine, profile = self._engine, flight.request.profile
         rule = engine.rules.of(profile.host, flight.request.line.page)

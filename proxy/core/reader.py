@@ -2,13 +2,14 @@
 
 import httptools
 
-from .changing import cut
+from .changing import Values, cut
 from .memo import MIB, Memo, Table
 from .profile import BadRequest, Profile
-from .request import NO_REFERRER, Line, Referrer, Request
+from .request import Line, Referrer, Request
 from .vocabulary import Vocabulary
 
 _MOST_FIELDS = 256
+_MOST_SEEN_ONCE = 4096
 
 
 class RequestReader:
@@ -16,7 +17,8 @@ class RequestReader:
 
     Many visitors ask for one URL, and many browsers send the same fields but for a few values. So the
     line and the steady fields of each head that llhttp has accepted are remembered, and a head made of
-    known parts needs no second reading.
+    known parts needs no second reading. Nor is one cut up again that its sender has sent lately, but for
+    the line and the Referer.
     """
 
     def __init__(self, vocabulary: Vocabulary, scheme: str, trusted: bool, default_host: str) -> None:
@@ -29,25 +31,45 @@ class RequestReader:
         self._referrers = Memo(Referrer, 8 * MIB)
         self._lines: Table[Line] = Table(10 * MIB, overhead=400)
         self._profiles: Table[Profile] = Table(40 * MIB, overhead=400)
+        self._senders: Table[tuple[Profile, str | None, Values]] = Table(4 * MIB)
+        self._seen_once: set[int] = set()
 
     def read(self, data: bytes, peer: str, now: float, whole: bool = True) -> Request | None:
         """The request in `data`, which is one head. Raises BadRequest.
 
         With `whole` false, `data` may be any bytes, and the result is None unless they are a known head.
         """
+        raw_line, _, rest = data.partition(b"\r\n")
+        before, _, rest = rest.partition(b"\r\nReferer: ")
+        raw_referrer, end, after = rest.partition(b"\r\n")
+        signature = before + end + after
+        line, sender = self._lines.get(raw_line), self._senders.get(signature)
+        if line is not None and sender is not None and (referrer := self._referrers.get(raw_referrer)):
+            profile, client, values = sender
+            return Request(line, profile, referrer, client or peer, now, values)
+
         pieces = cut(data)
         values = pieces[2::3]
         del pieces[2::3]
-        raw_line, _, block = b"".join(pieces).partition(b"\r\n")
-        line, profile = self._lines.get(raw_line), self._profiles.get(block)
+        block = b"".join(pieces).partition(b"\r\n")[2]
+        profile = self._profiles.get(block)
         if line is None or profile is None:
             if not whole:
                 return None
             line, profile = self._read_anew(raw_line, block, peer)
+            signature = None
         if profile.cookie is not None and not self._is_only_analytics(profile.cookie(values)):
             profile = profile.signed_in
-        referrer = NO_REFERRER if profile.referrer is None else self._referrers[profile.referrer(values)]
+        referrer = self._referrers[b"" if profile.referrer is None else profile.referrer(values)]
         client = profile.client if profile.chain is None else self._clients[profile.chain(values)]
+        if signature and profile.conditions is None and referrer.value == raw_referrer:
+            # Where a cookie changes with every request, no signature comes twice.
+            if hash(signature) in self._seen_once:
+                self._senders.keep(signature, (profile, client, values))
+            elif len(self._seen_once) < _MOST_SEEN_ONCE:
+                self._seen_once.add(hash(signature))
+            else:
+                self._seen_once.clear()
         return Request(line, profile, referrer, client or peer, now, values)
 
     def _read_anew(self, raw_line: bytes, block: bytes, peer: str) -> tuple[Line, Profile]:

@@ -29,7 +29,6 @@ class Line:
         "target",
         "text",
         "tracked",
-        "usual",
     )
 
     def __init__(self, raw: bytes) -> None:
@@ -55,7 +54,6 @@ class Line:
         self.tracked = self.page != target
         self.is_get = self.method == "GET"
         self.reads = self.is_get or self.method == "HEAD"
-        self.usual = self.is_get and self.http11
         self.text = f"{self.method} {escape(target.encode(), 8192)} HTTP/{found[3].decode()}"
 
     @property

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,6 +12,9 @@ from ...config.settings import Log
 from ..core.logline import stamp
 from ..core.reply import Reply
 from ..core.request import Request
+
+Answered = tuple[Request, Reply, int | None]
+"""With the bytes of body that were sent, where that is not the reply's own body."""
 
 _DAY = 86400
 _MOST_UNWRITTEN = 32 << 20
@@ -21,50 +25,45 @@ _log = logging.getLogger(__name__)
 class AccessLog:
     def __init__(self, folder: Path, settings: Log) -> None:
         self.files = LogFiles(folder, settings)
-        self.lines_written = 0
         self.lines_lost = 0
-        self.offset = 0  # where the next batch starts, in all that this process has logged
-        self._lines: list[str] = []
-        self._unwritten = b""
+        self.offset = 0  # where the next line starts, in all that this process has logged
+        self._unwritten: list[bytes] = []
         self._writing = asyncio.Lock()
         self._thread = ThreadPoolExecutor(1, "forecache-log")
-        self._second = -1
-        self._stamp = ""
 
-    def add(self, request: Request, reply: Reply, summary: str, purpose: str) -> None:
-        if (second := int(request.time)) != self._second:
-            self._second, self._stamp = second, stamp(second)
-        self._lines.append(
-            f'{request.client} - - [{self._stamp}] "{request.line.text}" {summary} "{request.referrer.text}"'
-            f" {request.profile.text} {reply.note} purpose={purpose}\n"
-        )
+    def add(self, answers: Sequence[Answered], purpose: str = "") -> None:
+        """All are dated as the first. `purpose` replaces the requests' own."""
+        when = stamp(int(answers[0][0].time))
+        lines = [
+            f'{request.client} - - [{when}] "{request.line.text}" {summary} "{request.referrer.text}"'
+            f" {request.profile.text} {reply.note} purpose={purpose or request.profile.purpose_text}\n"
+            for request, reply, size in answers
+            for summary in [reply.summary if size is None else f"{reply.status} {size}"]
+        ]
+        self._keep("".join(lines))
 
     def add_unread(self, client: str, now: float, line: str, reply: Reply) -> None:
         """For bytes that never became a request."""
-        self._lines.append(
+        self._keep(
             f'{client} - - [{stamp(int(now))}] "{line}" {reply.summary} "-" "-" host=- scheme=-'
             f" {reply.note} purpose=-\n"
         )
 
-    def gather(self) -> None:
-        """Moves the lines so far to the batch, or drops them if the disk has fallen too far behind."""
-        lines, self._lines = self._lines, []
-        if len(self._unwritten) > _MOST_UNWRITTEN:
-            self.lines_lost += len(lines)
-        elif lines:
-            self.lines_written += len(lines)
-            text = "".join(lines).encode()
-            self._unwritten += text
-            self.offset += len(text)
+    def _keep(self, lines: str) -> None:
+        if self.offset - self.files.offset > _MOST_UNWRITTEN:
+            self.lines_lost += lines.count("\n")  # the disk has fallen too far behind
+        else:
+            self._unwritten.append(lines.encode())
+            self.offset += len(lines)  # they are ASCII
 
     async def flush(self) -> None:
         async with self._writing:
-            self.gather()
-            if batch := self._unwritten:
-                written = await asyncio.get_running_loop().run_in_executor(
-                    self._thread, self.files.write, batch
-                )
-                self._unwritten = self._unwritten[written:]
+            if self._unwritten:
+                batch, self._unwritten = b"".join(self._unwritten), []
+                loop = asyncio.get_running_loop()
+                written = await loop.run_in_executor(self._thread, self.files.write, batch)
+                if written < len(batch):
+                    self._unwritten.insert(0, batch[written:])
 
     async def close(self) -> None:
         """Writes the last lines, and keeps the lock so that no later flush can be cancelled half done."""
@@ -80,7 +79,7 @@ class LogFiles:
         self.fault: str | None = None
         self.starts: dict[str, int] = {}  # the AccessLog.offset at which each of our files begins
         self.may_expire = True
-        self._offset = 0
+        self.offset = 0
         self._folder = folder
         self._file: int | None = None
         self._day = 0
@@ -100,7 +99,7 @@ class LogFiles:
             _log.info("The access log is being written again.")
         self.fault = None
         self._size += written
-        self._offset += written
+        self.offset += written
         self._mid_line = batch[written - 1 : written] != b"\n"
         return written
 
@@ -117,7 +116,7 @@ class LogFiles:
         name = time.strftime("access-%Y%m%d-%H%M%S", time.gmtime(now)) + f"-{os.urandom(3).hex()}.log"
         self._file = os.open(self._folder / name, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         self._day, self._size = int(now // _DAY), 0
-        self.starts[name] = self._offset
+        self.starts[name] = self.offset
         return self._file
 
     def expire(self, now: float) -> None:

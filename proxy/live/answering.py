@@ -81,12 +81,27 @@ class Answering(asyncio.Protocol):
             self._carry_on()
 
     def _send(self, request: Request, reply: Reply) -> None:
+        if self._send_at_once(request, reply):
+            self._front.traffic.answered((request, reply, None))
+        else:
+            self._send_in_pieces(request, reply)
+
+    def _send_at_once(self, request: Request, reply: Reply) -> bool:
+        """The usual case: a GET whose reply takes one write."""
         line, head, body = request.line, reply.head, reply.body or b""
-        if line.usual and request.profile.usual and len(body) <= PIECE and not self._front.stopping:
-            self._request = None
+        if not line.is_get or len(body) > PIECE:
+            return False
+        self._request = None
+        if line.http11 and request.profile.usual and not self._front.stopping:
             self.transport.writelines((head, body))
-            self._front.traffic.answered(request, reply)
-            return
+        else:
+            self.transport.writelines((self._addressed(request, head, framed=True), body))
+            if not self._keeps:
+                self._close()
+        return True
+
+    def _send_in_pieces(self, request: Request, reply: Reply) -> None:
+        line, head, body = request.line, reply.head, reply.body or b""
         self._request, self._reply, self._sent = request, reply, 0
         head = self._addressed(request, head, framed=True)
         whole = memoryview(b"" if line.method == "HEAD" else body)
@@ -149,7 +164,7 @@ class Answering(asyncio.Protocol):
 
     def _finish(self) -> None:
         assert self._request and self._reply
-        self._front.traffic.answered(self._request, self._reply, self._sent)
+        self._front.traffic.answered((self._request, self._reply, self._sent))
         self._request = self._reply = self._rest = self.exchange = None
         self._since = time()
         if not self._keeps or self._front.stopping:
@@ -194,7 +209,7 @@ class Answering(asyncio.Protocol):
         self._request = self._reply = self._rest = self.exchange = None
         if request is not None:
             gone = reply or Reply.of_hang_up()
-            self._front.traffic.answered(request, gone, self._sent if reply else 0)
+            self._front.traffic.answered((request, gone, self._sent if reply else 0))
         if exchange is not None:
             exchange.visitor_left()
 

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, cast
 
 from ..core.profile import CHUNKED, BadRequest
 from ..core.reasons import Reason
-from ..core.reply import own_reply, with_lines
+from ..core.reply import Reply, own_reply, with_lines
 from ..core.request import Request
+from .accesslog import Answered
 from .answering import Answering
 from .front import Front
 from .upload import Upload
@@ -24,10 +25,11 @@ _log = logging.getLogger(__name__)
 
 
 class Connection(Answering):
-    __slots__ = ("_held", "_reading", "_searched", "_unsent", "peer", "reader")
+    __slots__ = ("_arrived", "_held", "_reading", "_searched", "_unsent", "peer", "reader")
 
     def __init__(self, front: Front, secure: bool = False) -> None:
         super().__init__(front, secure)
+        self._arrived = b""  # for the next turn
         self._held = False  # the request waits for its small body, or its first chunk
         self._reading = True
         self._searched = 0
@@ -46,30 +48,78 @@ class Connection(Answering):
     def connection_lost(self, exc: Exception | None) -> None:
         self._front.connections.discard(self)
         self._closing = True
-        self._owe(0)
-        self._abandon()
+        if self._owed or self._request is not None:
+            self._owe(0)
+            self._abandon()
 
     def eof_received(self) -> bool:
         """Some clients close their sending side and then wait for the answer."""
         self.has_ended = True
+        self._gather()
         whole = self._upload is None or (bool(self._buffer) and not self._held)
         waiting = self._request is not None and self._reply is None and whole
         return not self.secure and not self._closing and (waiting or self.is_backed_up or self._has_head())
 
     def data_received(self, data: bytes) -> None:
-        if self._idle:
-            self._since = now = time()
-            fits = len(data) <= self._front.usual_head
-            request = self.reader.read(data, self.peer, now, False) if fits else None
-            if request is not None:
-                self._begin(request)
-                return
-            self._idle = False
-        if not self._closing:
-            self._buffer += data
+        front = self._front
+        if self._idle and len(data) <= front.usual_head:
+            self._idle, self._arrived = False, data
+            if not front.arrivals:
+                asyncio.get_running_loop().call_soon(self._take_turn, front)
+            front.arrivals.append(self)
+        elif not self._closing:
+            if self._idle:
+                self._idle, self._since = False, time()
+            self._gather(data)
             self.advance()
 
+    def _gather(self, data: bytes = b"") -> None:
+        self._buffer += self._arrived
+        self._buffer += data
+        self._arrived = b""
+
+    @staticmethod
+    def _take_turn(front: Front) -> None:
+        """Decides for all that one poll brought, and then writes for all. The processor's caches stay
+        warm with one kind of work at a time."""
+        now, arrivals, front.arrivals = time(), front.arrivals, []
+        ready: list[tuple[Connection, Request, Reply]] = []
+        for connection in arrivals:
+            try:
+                connection._since = now
+                request = connection.reader.read(connection._arrived, connection.peer, now, False)
+                if request is None or connection._closing:
+                    connection.advance()
+                    continue
+                connection._arrived = b""
+                if (reply := front.engine.handle(request, now)) is None:
+                    connection._request, request.caller = request, connection
+                else:
+                    ready.append((connection, request, reply))
+            except Exception:
+                connection._fail()
+        sent: list[Answered] = []
+        for connection, request, reply in ready:
+            try:
+                connection._idle = True
+                if connection._send_at_once(request, reply):
+                    sent.append((request, reply, None))
+                else:
+                    connection._send_in_pieces(request, reply)
+            except Exception:
+                connection._fail()
+        if sent:
+            front.traffic.answered(*sent)
+        front.obey()
+
+    def _fail(self) -> None:
+        """A fault with one visitor must not strand the others in its turn."""
+        if not self.transport.is_closing():
+            _log.exception("A request could not be handled.")
+        self.abort()
+
     def advance(self) -> None:
+        self._gather()
         try:
             for _ in range(_REQUESTS_A_TURN):
                 if self._closing or self.transport.is_closing() or not self._step():
@@ -78,6 +128,8 @@ class Connection(Answering):
                 asyncio.get_running_loop().call_soon(self.advance)
         except BadRequest as refusal:
             self._refuse(refusal.status, str(refusal))
+        except Exception:
+            self._fail()
         if self._closing or self.transport.is_closing():
             return
         at_rest = self._request is None and self._rest is None and not self.is_backed_up
@@ -139,18 +191,11 @@ class Connection(Answering):
         return True
 
     def _begin(self, request: Request) -> None:
-        front = self._front
-        try:
-            reply = front.engine.handle(request, request.time)
-        except Exception:
-            _log.exception("A request could not be handled.")
-            reply = own_reply(500, None, request.time, "500 Internal Server Error\n")
-        if reply is None:
-            self._request, self._idle, request.caller = request, False, self
+        if (reply := self._front.engine.handle(request, request.time)) is None:
+            self._request, request.caller = request, self
         else:
             self._send(request, reply)
-        if front.engine.commands:
-            front.obey()
+        self._front.obey()
 
     def _send_on(self, exchange: "Exchange") -> None:
         if self._upload is not None:
@@ -179,7 +224,7 @@ class Connection(Answering):
         if request is None:
             self._front.traffic.unread(self.peer, bytes(self._buffer[:256]), reply, now)
         else:
-            self._front.traffic.answered(request, reply)
+            self._front.traffic.answered((request, reply, None))
         self._abandon()
         self.transport.writelines((with_lines(reply.head, b"Connection: close\r\n"), reply.body or b""))
         self._close(unread=True)

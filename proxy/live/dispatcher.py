@@ -37,9 +37,8 @@ class Dispatcher:
 
     @property
     def collects_too_much(self) -> bool:
-        return self.collecting + self._traffic.owed > max(
-            _LEAST_COLLECTING, 2 * self.engine.settings.cache.max_object
-        )
+        most = max(_LEAST_COLLECTING, 2 * self.engine.settings.cache.max_object)
+        return self.collecting + self._traffic.owed > most
 
     def obey(self) -> None:
         if self._obeying:
@@ -55,9 +54,7 @@ class Dispatcher:
                 elif type(command) is Prepare:
                     self.preparer.add(command.entry, command.urgent)
                 elif type(command) is LogView:
-                    self._traffic.log.add(
-                        command.request, command.reply, command.reply.summary, Purpose.HINTED
-                    )
+                    self._traffic.log.add([(command.request, command.reply, None)], Purpose.HINTED)
                 elif type(command) is Announce:
                     self.on_announce(command.purge)
             except Exception:
@@ -78,9 +75,7 @@ class Dispatcher:
             reply = Reply(
                 response.status, b"", None, outcome, flight.reason, flight.origin_time, response.media_type
             )
-            self._traffic.log.add(
-                flight.request, reply, f"{response.status} {response.length or 0}", Purpose.WARM
-            )
+            self._traffic.log.add([(flight.request, reply, response.length or 0)], Purpose.WARM)
 
     def finished(self, flight: Flight, content: bytes) -> None:
         self.engine.landings.finished(flight, content, time())

@@ -1,6 +1,7 @@
 """What all visitors' connections share."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from ..core.engine import Engine
@@ -17,6 +18,7 @@ class Front:
         self.traffic = traffic
         self.obey = obey
         self.connections: set[Connection] = set()
+        self.arrivals: list[Connection] = []  # those that were idle and now have bytes for the next turn
         self.stopping = False
         self.configure()
 
@@ -25,6 +27,7 @@ class Front:
         settings = self.engine.settings
         self.limits = settings.limits
         self.usual_head = min(8192, settings.limits.head_size)  # more in one read is hardly one known head
+        self._is_trusted = lru_cache(1024)(self.engine.vocabulary.proxies.__contains__)
         self._readers = {
             (secure, trusted): RequestReader(
                 self.engine.vocabulary, "https" if secure else "http", trusted, str(settings.listen)
@@ -36,4 +39,4 @@ class Front:
             connection.reader = self.reader_for(connection.peer, connection.secure)
 
     def reader_for(self, peer: str, secure: bool) -> RequestReader:
-        return self._readers[secure, peer in self.engine.vocabulary.proxies]
+        return self._readers[secure, self._is_trusted(peer)]

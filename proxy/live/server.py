@@ -5,7 +5,7 @@ import logging
 import socket
 from collections.abc import Awaitable, Callable, Coroutine
 from operator import attrgetter
-from time import perf_counter, time
+from time import time
 from typing import TYPE_CHECKING, Any
 
 from ...config.errors import UserError
@@ -22,6 +22,7 @@ from .dispatcher import Dispatcher
 from .front import Front
 from .listening import Ports, address_of, open_ports
 from .origin import origin_tls
+from .time_share import TimeShare
 from .traffic import Traffic
 from .trainer import Trainer
 
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
     from .fleet.node import Node
 
 _TICK = 0.01
-_WARMING_SHARE = 0.1
 _SWEEP_SLICE = 400
 
 _log = logging.getLogger(__name__)
@@ -51,6 +51,7 @@ class Server:
         self.urls: list[str] = []
         self._certificates = Certificates(settings.tls) if settings.tls.listen else None
         self._listeners: list[asyncio.Server] = []
+        self._warming_time = TimeShare()
         self._tasks: list[asyncio.Task[None]] = []
 
     @property
@@ -114,9 +115,7 @@ class Server:
     async def _tick(self) -> None:
         engine = self.engine
         engine.warmer.origin_is_busy = self.dispatcher.origin.is_busy
-        until = perf_counter() + _TICK * _WARMING_SHARE
-        while engine.warmer.step(time()) and perf_counter() < until:
-            pass
+        self._warming_time.run(lambda: engine.warmer.step(time()))
         if engine.hints is not None:
             engine.hints.step(time())
         self.dispatcher.obey()
@@ -124,7 +123,6 @@ class Server:
     async def _check_times(self) -> None:
         self.dispatcher.origin.check_time(time())
         self.dispatcher.preparer.forget_evicted()
-        self.traffic.log.gather()
         for position, connection in enumerate(list(self.front.connections), 1):
             if connection in self.front.connections:
                 connection.check_time(time())

@@ -8,7 +8,7 @@ from ..core.logline import escape
 from ..core.reasons import Outcome, Reason
 from ..core.reply import Reply
 from ..core.request import Request
-from .accesslog import AccessLog
+from .accesslog import AccessLog, Answered
 
 _COOKIE_NAMES = 200
 
@@ -26,20 +26,19 @@ class Traffic:
         self.origin_seconds = 0.0
         self.on_crawler: Callable[[Request, Reply, int | None], None] = lambda request, reply, size: None
 
-    def answered(self, request: Request, reply: Reply, size: int | None = None) -> None:
-        """`size` is the body's bytes that were sent, where that is not the reply's own body."""
-        profile = request.profile
-        summary = reply.summary if size is None else f"{reply.status} {size}"
-        self.log.add(request, reply, summary, profile.purpose_text)
-        self.outcomes[reply.outcome] += 1
-        if reply.is_page:
-            self.pages += 1
-        if reply.origin_time is not None:
-            self.origin_seconds += reply.origin_time
-        if reply.reason is not None:
-            self._count_reason(request, reply, reply.reason)
-        if profile.agent.crawler is not None:
-            self.on_crawler(request, reply, size)
+    def answered(self, *answers: Answered) -> None:
+        outcomes = self.outcomes
+        for request, reply, size in answers:
+            outcomes[reply.outcome] += 1
+            if reply.is_page:
+                self.pages += 1
+            if reply.origin_time is not None:
+                self.origin_seconds += reply.origin_time
+            if reply.reason is not None:
+                self._count_reason(request, reply, reply.reason)
+            if request.profile.agent.crawler is not None:
+                self.on_crawler(request, reply, size)
+        self.log.add(answers)
 
     def unread(self, client: str, head: bytes, reply: Reply, now: float) -> None:
         self.log.add_unread(client, now, escape(head[:256].partition(b"\n")[0].partition(b"\r")[0]), reply)
