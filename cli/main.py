@@ -17,15 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for name in COMMANDS:
-    try:
-        app.command(name)(getattr(import_module(f".{name}", __package__), name))
-    except ModuleNotFoundError:
-        continue
-
-
-@app.callback()
-def _group() -> None:
-    pass
+    app.command(name)(getattr(import_module(f".{name}", __package__), name))
 
 
 def main() -> None:

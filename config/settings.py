@@ -60,6 +60,9 @@ class Training(Section):
     first_after: Timeout = 15
     interval: Timeout = 3600
 
+    def wait_after(self, runs: int) -> float:
+        return min(self.interval, self.first_after * 2 ** min(max(0, runs - 1), 64))
+
 
 class Log(Section):
     keep_days: PositiveInt = 30

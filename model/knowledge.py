@@ -6,6 +6,7 @@ import os
 import zipfile
 from dataclasses import dataclass, fields
 from pathlib import Path
+from tokenize import TokenError
 from typing import IO, Any, TypeVar
 
 import numpy as np
@@ -23,6 +24,9 @@ _NAMES_AT_ONCE = 4096
 # What zipfile, numpy and json raise between them for bytes that are not what they should be.
 _DAMAGE = (
     zipfile.BadZipFile,
+    TokenError,
+    SyntaxError,
+    OverflowError,
     EOFError,
     ValueError,
     LookupError,

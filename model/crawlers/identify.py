@@ -47,7 +47,7 @@ def listed_names() -> set[str]:
     return {entry.crawler.name for entries in _index().values() for entry in entries}
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=4096)
 def _identify(agent: str) -> Crawler | None:
     index = _index()
     matches: list[tuple[int, int, Crawler]] = []

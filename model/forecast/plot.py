@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import dates, rc_context, ticker
+from matplotlib import dates, ticker
 from matplotlib.figure import Figure
 
-from ...config.errors import UserError
+from ..pictures import save
 
 _SHOWN_DAYS = 120
 _INK, _BLUE = "#30343b", "#1f6fc4"
@@ -39,7 +39,7 @@ def plot(summary: dict[str, Any], path: Path) -> None:
     axes.grid(axis="y", alpha=0.3)
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside lower center", ncols=4, frameon=False)
-    _save(figure, path)
+    save(figure, path)
 
 
 def _columns(rows: list[dict[str, Any]], *names: str) -> list[np.ndarray]:
@@ -51,14 +51,3 @@ def _columns(rows: list[dict[str, Any]], *names: str) -> list[np.ndarray]:
         column[(given - given[0]).astype(int)] = np.array([row[name] for row in rows], float)
         columns.append(column)
     return columns
-
-
-def _save(figure: Figure, path: Path) -> None:
-    ending = path.suffix.lower().removeprefix(".") or "svg"
-    if ending not in ("svg", "png", "pdf"):
-        raise UserError(f"{path}: a plot's name ends in .svg, .png or .pdf.")
-    try:
-        with rc_context({"svg.fonttype": "none"}):
-            figure.savefig(path, format=ending)
-    except OSError as error:
-        raise UserError(f"{path}: cannot write the plot ({error.strerror}).") from None

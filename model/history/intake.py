@@ -1,5 +1,6 @@
 """Brings logs into the history: an owner's old ones, and what is new in forecache's own."""
 
+import fcntl
 import time
 from collections.abc import Iterable
 from dataclasses import replace
@@ -65,7 +66,9 @@ def digest(state: StateFolder, settings: Settings) -> int:
     """Reads the whole lines that forecache's own logs have gained, and returns how many were new.
 
     A position moves in the transaction that counts the lines before it, so a kill loses nothing."""
-    with open_history(state) as history:
+    with open_history(state) as history, (state.path / "digest.lock").open("w") as lock:
+        # Otherwise the slower of two could move a position back.
+        fcntl.flock(lock, fcntl.LOCK_EX)
         tally = _tally(state, settings)
         positions = dict(history.db.execute("SELECT file, position FROM positions"))
         new = 0

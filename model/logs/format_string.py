@@ -80,7 +80,7 @@ class FormatString:
     def _iso_time(self, cell: str) -> str:
         try:
             return datetime.strptime(cell, self._strftime).isoformat()
-        except ValueError:
+        except (ValueError, re.error):
             return cell
 
     def _apache_pieces(self, text: str) -> list[str]:
@@ -111,6 +111,9 @@ class FormatString:
             return ""
         for short, long in _STRFTIME_SHORTHAND.items():
             argument = argument.replace(short, long)
+        letters = re.findall("%([^%])", argument.replace("%%", ""))
+        if len(set(letters)) < len(letters):
+            raise UserError(f"--log-format: the time format {argument} gives one of its parts twice.")
         self._strftime = argument
         return "time"
 

@@ -17,6 +17,6 @@ def looks_like_person(agent: str) -> bool:
     return _judge(agent[:LONGEST_AGENT])
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=4096)
 def _judge(agent: str) -> bool:
     return agent.startswith(_BROWSERS) and not _TOOL.search(agent.lower()) and crawler_of(agent) is None

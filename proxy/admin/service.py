@@ -1,7 +1,6 @@
 """The whole process: the proxy, the admin listener beside it, and the signals that steer them."""
 
 import asyncio
-import gc
 import logging
 import os
 import signal
@@ -15,6 +14,7 @@ import uvloop
 
 from ...config.errors import UserError
 from ...config.settings import Settings
+from ..live.heap import tune_memory
 from ..live.listening import address_of, allow_many_files, listen
 from ..live.server import Server
 from .app import start_admin
@@ -91,8 +91,7 @@ def _stop_signal() -> asyncio.Event:
 
 def _settle_in(server: Server, load: Callable[[], Settings]) -> None:
     asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, _reload, server, load)
-    gc.freeze()
-    gc.set_threshold(10_000)
+    tune_memory(server)
 
 
 def _url_of(listener: socket.socket) -> str:

@@ -90,10 +90,10 @@ def hidden_fields(settings: Settings) -> tuple[bytes, ...]:
 
 class Entry:
     __slots__ = (
-        "_fields", "_hidden", "_modified", "_phrase", "accept", "address", "bodies", "born", "by_choice",
-        "checked", "expires", "for_anyone", "is_page", "key", "links", "media_type", "origin_time",
-        "original", "partition", "recodable", "selector", "size", "status", "tags", "terms", "uses", "vary",
-        "warmed",
+        "__weakref__", "_fields", "_hidden", "_modified", "_phrase", "accept", "address", "bodies", "born",
+        "by_choice", "checked", "expires", "for_anyone", "is_page", "key", "links", "media_type",
+        "origin_time", "original", "partition", "recodable", "selector", "size", "status", "tags", "terms",
+        "uses", "vary", "warmed",
     )  # fmt: skip
 
     def __init__(

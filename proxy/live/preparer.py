@@ -2,10 +2,11 @@
 
 import asyncio
 import logging
-from collections import OrderedDict
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from time import time
+from time import sleep, time
+from weakref import ref
 
 from ...config.errors import UserError
 from ...config.state import StateFolder
@@ -16,6 +17,7 @@ from ..core.preparation import prepare
 
 _MOST_WAITING = 20_000
 _MOST_UNSAVED = 5000
+_BREATH = 0.0001  # on a core shared with the event loop, this lets requests in between two bodies
 _BATCH_BYTES = 128 * 1024
 
 _log = logging.getLogger(__name__)
@@ -25,22 +27,19 @@ class Preparer:
     def __init__(self, engine: Engine, obey: Callable[[], None]) -> None:
         self._engine = engine
         self._obey = obey
-        self._waiting: OrderedDict[Entry, None] = OrderedDict()
+        # Weak, so that the queue keeps no body alive that the store has let go.
+        self._waiting: deque[ref[Entry]] = deque(maxlen=_MOST_WAITING)
         self._urgent: dict[Entry, None] = {}  # a visitor waits for each, stored or not
         self._unsaved: dict[tuple[str, str], bytes] = {}
         self._work = asyncio.Event()
         self._thread = ThreadPoolExecutor(1, "forecache-prepare")
 
     def add(self, entry: Entry, urgent: bool) -> None:
-        (self._urgent if urgent else self._waiting)[entry] = None
-        if len(self._waiting) > _MOST_WAITING:
-            self._waiting.popitem(last=False)
+        if urgent:
+            self._urgent[entry] = None
+        else:
+            self._waiting.append(ref(entry))
         self._work.set()
-
-    def forget_evicted(self) -> None:
-        """So that the queue keeps no body alive that the store has let go."""
-        while self._waiting and next(iter(self._waiting)) not in self._engine.store:
-            self._waiting.popitem(last=False)
 
     async def run(self) -> None:
         loop, engine = asyncio.get_running_loop(), self._engine
@@ -61,8 +60,8 @@ class Preparer:
         batch, self._urgent = list(self._urgent), {}
         size = _BATCH_BYTES if batch else 0
         while self._waiting and size < _BATCH_BYTES:
-            entry, _ = self._waiting.popitem()
-            if entry.is_unprepared and entry in self._engine.store:
+            entry = self._waiting.pop()()
+            if entry is not None and entry.is_unprepared and entry in self._engine.store:
                 batch.append(entry)
                 size += entry.size
         return batch
@@ -78,6 +77,7 @@ class Preparer:
 def _prepare_all(entries: list[Entry], largest: int) -> list[tuple[dict[bytes, bytes], bytes]]:
     results = []
     for entry in entries:
+        sleep(_BREATH)
         try:
             results.append(prepare(entry, largest))
         except Exception:

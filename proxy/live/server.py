@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from .fleet.node import Node
 
 _TICK = 0.01
-_SWEEP_SLICE = 400
+_SWEEP_SLICE = 100
 
 _log = logging.getLogger(__name__)
 
@@ -75,7 +75,7 @@ class Server:
         self.spawn(self.trainer.run())
         self.every(_TICK, self._tick)
         self.every(0.5, self._check_times)
-        self.every(0.1, self.traffic.log.flush)
+        self.every(0.025, self.traffic.log.flush)
         self.every(1, self.trainer.load)
         self.every(0.5, self.advice.consider)
         self.crawling.start()
@@ -122,7 +122,6 @@ class Server:
 
     async def _check_times(self) -> None:
         self.dispatcher.origin.check_time(time())
-        self.dispatcher.preparer.forget_evicted()
         for position, connection in enumerate(list(self.front.connections), 1):
             if connection in self.front.connections:
                 connection.check_time(time())

@@ -38,7 +38,7 @@ class Trainer:
         while True:
             await asyncio.sleep(min(1, self._engine.settings.training.first_after))
             training = self._engine.settings.training
-            wait = min(training.interval, training.first_after * 2 ** max(0, rounds - 1))
+            wait = training.wait_after(rounds)
             has_news = self.news() != learned
             if self.may_train() and time() - last >= (wait if has_news else training.interval):
                 learned = self.news()

@@ -73,3 +73,11 @@ def test_damage_is_refused_or_harmless(knowledge, place, cut):
         assert "damaged" in str(error)
     else:
         assert loaded.site("").predict(["/"]) == knowledge.site("").predict(["/"])
+
+
+def test_a_flipped_bit_in_the_header_of_a_large_array_is_refused(knowledge):
+    data = bytearray(altered(knowledge, "about", lambda about: np.zeros(100_000, about.dtype)))
+    data[data.index(b"(100000,), }") + 8] ^= 1
+
+    with pytest.raises(UserError, match="damaged"):
+        Knowledge.from_bytes(bytes(data))

@@ -133,6 +133,13 @@ class Proxy:
             / 1024
         )
 
+    def child(self, job):
+        """The process id of that job, if it is running."""
+        listing = subprocess.run(
+            ["pgrep", "-P", str(self.process.pid), "-f", job], capture_output=True
+        ).stdout
+        return int(listing.split()[0]) if listing else None
+
     def stop(self):
         self.process.terminate()
         try:

@@ -34,8 +34,7 @@ class Schedule:
         self._learned = 0
 
     def is_due(self, played: int, now: float) -> bool:
-        doublings = min(max(0, self.runs - 1), 64)
-        wait = min(self._training.interval, self._training.first_after * 2**doublings)
+        wait = self._training.wait_after(self.runs)
         return now - self._last >= wait and played > self._learned * (1 + LEAST_NEWS)
 
     def ran(self, played: int, now: float) -> None:

@@ -169,3 +169,8 @@ def test_every_damaged_line_is_read_or_counted_and_spares_the_rest(damage):
 
     assert reading.lines == len(records) + reading.skipped == max(1, 2 * len(damage))
     assert sum(record.target == "/good" for record in records) == max(1, len(damage))
+
+
+def test_a_time_format_that_repeats_a_part_is_refused():
+    with pytest.raises(UserError, match="twice"):
+        read("", '%h %{%d %d}t "%r" %>s %b')

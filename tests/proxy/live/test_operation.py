@@ -1,7 +1,9 @@
 """Starting, reloading and stopping, TLS, and the kinds of origin."""
 
+import fcntl
 import http.client
 import os
+import signal
 import socket
 import ssl
 import subprocess
@@ -11,9 +13,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import trustme
 
+from forecache.config.state import StateFolder
 from support.bench import page
 from support.origin import Origin
 from support.proxy import FORECACHE, until
+from support.warming import knowledge_of
 
 
 def refusal(tmp_path, *flags, **environment):
@@ -192,3 +196,21 @@ def test_an_https_origin_that_closes_early_loses_a_slow_visitor_nothing(tmp_path
     with ThreadPoolExecutor(len(sizes)) as pool:
         assert list(pool.map(download, sizes)) == sizes
     origin.stop()
+
+
+def test_a_trainer_killed_at_work_leaves_the_old_model_and_a_later_one_succeeds(tmp_path, origin, start):
+    state = StateFolder(tmp_path / "site" / "state")
+    state.path.mkdir(parents=True)
+    knowledge_of([["/", "/a"]] * 5).save(state.model)
+    before = state.model.read_bytes()
+    origin.otherwise = lambda _: page("page")
+    with (state.path / "training.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # holds the trainer in mid-run
+        proxy = start(folder=tmp_path / "site", training={"first_after": 0.1, "interval": 1})
+        proxy.get("/")
+        os.kill(until(lambda: proxy.child("training_job")), signal.SIGKILL)
+        until(lambda: "Training failed" in proxy.output)
+
+        assert state.model.read_bytes() == before and proxy.get("/").text == "page"
+        until(lambda: proxy.stats()["model"]["loaded"])
+    until(lambda: proxy.stats()["model"]["trainings"])
