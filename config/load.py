@@ -20,7 +20,7 @@ def load_settings(config: Path | None = None, flags: dict[str, Any] | None = Non
     """`flags` maps dotted names such as "cache.page_ttl" to values; None means not given."""
     from_file = _read(config) if config else {}
 
-    class Sources(BaseSettings, Settings):
+    class Sources(BaseSettings, Settings):  # pyright: ignore[reportIncompatibleVariableOverride]
         model_config = SettingsConfigDict(
             env_prefix=_PREFIX, env_nested_delimiter="__", env_ignore_empty=True
         )

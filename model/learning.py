@@ -19,6 +19,7 @@ from .visits.sessions import Visits, visits_of
 from .visits.views import Views
 
 MOST_PAGES = 200_000
+MOST_PAGES_OPENED_ONCE = 20_000  # or ever-new URLs would fill the model, and the server's memory
 MOST_LINKS = 2_000_000
 MOST_HEIRS = 4
 SAMPLE_STEPS = 300_000
@@ -96,13 +97,14 @@ def _renumbered(views: Views) -> tuple[Views, Array]:
     rate = _rates(views)
     counts = np.bincount(views.page, minlength=len(views.pages))
     kept = np.flatnonzero(counts)
-    kept = kept[np.lexsort((-rate[kept], counts[kept] < 2))[:MOST_PAGES]]
+    room = min(MOST_PAGES, int((counts > 1).sum()) + MOST_PAGES_OPENED_ONCE)
+    kept = kept[np.lexsort((-rate[kept], counts[kept] < 2))[:room]]
     kept = kept[np.lexsort((-counts[kept], -rate[kept]))]
     number = np.full(len(views.pages) + 1, -1)
     number[kept] = np.arange(len(kept))
     pages = [views.pages[page] for page in kept.tolist()]
     views = replace(views, page=number[views.page], referrer=number[views.referrer], pages=pages)
-    return views[views.page >= 0] if len(kept) == MOST_PAGES else views, rate[kept]
+    return views[views.page >= 0] if len(kept) == room else views, rate[kept]
 
 
 def _rates(views: Views) -> Array:

@@ -1,9 +1,12 @@
 """Which crawler a user agent names, by the crawler-user-agents list."""
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, lru_cache
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
 Kind = Literal["search", "ai", "seo", "monitor", "other"]
@@ -74,10 +77,12 @@ def _unlisted(agent: str) -> Crawler | None:
 @cache
 def _index() -> dict[tuple[str, ...], list[_Entry]]:
     """The list's patterns by three letters that each needs, so that an agent is tried against few."""
-    from crawleruseragents import CRAWLER_USER_AGENTS_DATA
-
+    # Importing the package would keep its examples in memory for good, read in the locale's encoding.
+    package = find_spec("crawleruseragents")
+    assert package and package.origin
+    crawlers = json.loads(Path(package.origin).with_name("crawler-user-agents.json").read_bytes())
     index: dict[tuple[str, ...], list[_Entry]] = defaultdict(list)
-    for listed in CRAWLER_USER_AGENTS_DATA:
+    for listed in crawlers:
         tags = listed.get("tags", ())
         kinds: list[Kind] = [_KIND_OF_TAG[tag] for tag in _KIND_OF_TAG if tag in tags]
         for text in _needed_texts(listed["pattern"]):

@@ -42,7 +42,7 @@ def run_service(load: Callable[[], Settings]) -> None:
     settings = load()
     allow_many_files()
     # A thread that wants the interpreter hands it back after this long.
-    sys.setswitchinterval(0.0005)
+    sys.setswitchinterval(0.0002)
     if settings.fleet.workers == 1:
         uvloop.run(_serve(settings, load))
         return

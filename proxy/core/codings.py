@@ -51,7 +51,8 @@ def decode(content: bytes, coding: bytes, limit: int) -> bytes | None:
 
 def other_codings(plain: bytes, coding: bytes) -> dict[bytes, bytes]:
     """Every coding worth keeping besides the origin's. Slow, and releases the GIL: call it in a thread."""
-    made = {BROTLI: brotli.compress(plain, quality=5)}
+    window = min(max(len(plain).bit_length(), 17), 22)  # a wider one only costs memory
+    made = {BROTLI: brotli.compress(plain, quality=5, lgwin=window)}
     if coding == PLAIN:
         made[GZIP] = gzip.compress(plain, 6, mtime=0)
     made = {name: content for name, content in made.items() if len(content) < 0.9 * len(plain)}

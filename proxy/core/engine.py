@@ -59,7 +59,7 @@ class Engine:
         self.departures.budgets = CrawlerBudgets(
             {str(kind): n for kind, n in settings.crawlers.budgets.items()}
         )
-        self.store.capacity = settings.cache.max_size
+        self.store.bound = settings.cache.max_size
 
     def handle(self, request: Request, now: float, waiter: Waiter | None = None) -> Reply | None:
         """The reply if there is one at once. Otherwise it comes as an Answer, or from a flight's landing."""

@@ -22,7 +22,8 @@ _IN_304 = frozenset(
     b"cache-control cdn-cache-control content-location date etag expires last-modified vary"
     b" set-cookie".split()
 )
-# Python's own objects for an entry and for each of its bodies, as measured with tracemalloc.
+# Python's own objects for an entry and for each of its bodies, as measured with tracemalloc. A body is
+# also charged an eighth more than its length, for the gaps that turnover leaves in the heap.
 _ENTRY_OVERHEAD, _BODY_OVERHEAD = 1300, 600
 
 
@@ -189,7 +190,9 @@ class Entry:
         self.size = (
             _ENTRY_OVERHEAD
             + sum(map(len, (*texts, *filter(None, self.selector))))
-            + sum(_BODY_OVERHEAD + len(body.content) + 2 * len(body.head) for body in bodies.values())
+            + sum(
+                _BODY_OVERHEAD + len(body.content) * 9 // 8 + 2 * len(body.head) for body in bodies.values()
+            )
         )
 
     def suits(self, request: Request, any_address: bool = False) -> bool:

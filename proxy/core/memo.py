@@ -7,7 +7,7 @@ _Value = TypeVar("_Value")
 
 MIB = 1 << 20
 _LONGEST_KEY = 2048
-_LEAST_ROOM = 3 * MIB
+_LEAST_ROOM = 2 * MIB
 _WORTH_GROWING = 1 / 16
 
 

@@ -15,8 +15,9 @@ class Store:
     """A purge of one URL is done at once. A wider one takes effect at once too, but lazily: an entry is
     tested against it when next looked up, and `sweep` meets the rest a slice at a time."""
 
-    def __init__(self, capacity: int) -> None:
-        self.capacity = capacity
+    def __init__(self, bound: int) -> None:
+        self.bound = bound
+        self.lent = 0  # bytes of the bound that the model needs; it gets half at most
         self.evictions = 0
         self._variants: dict[Key, tuple[Entry, ...]] = {}
         self._keys_by_page: dict[str, list[Key]] = {}
@@ -76,8 +77,9 @@ class Store:
         self.trim(entry)
 
     def trim(self, newcomer: Entry | None = None) -> None:
-        while self._queues.bytes > self.capacity:
-            self.remove(self._queues.victim(self.capacity, newcomer))
+        capacity = self.bound - min(self.lent, self.bound // 2)
+        while self._queues.bytes > capacity:
+            self.remove(self._queues.victim(capacity, newcomer))
             self.evictions += 1
 
     def remove(self, entry: Entry) -> None:

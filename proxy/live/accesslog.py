@@ -5,13 +5,13 @@ import logging
 import os
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ...config.settings import Log
 from ..core.logline import stamp
 from ..core.reply import Reply
 from ..core.request import Request
+from .jobs import humble_thread
 
 Answered = tuple[Request, Reply, int | None]
 """With the bytes of body that were sent, where that is not the reply's own body."""
@@ -29,7 +29,7 @@ class AccessLog:
         self.offset = 0  # where the next line starts, in all that this process has logged
         self._unwritten: list[bytes] = []
         self._writing = asyncio.Lock()
-        self._thread = ThreadPoolExecutor(1, "forecache-log")
+        self._thread = humble_thread("forecache-log")
 
     def add(self, answers: Sequence[Answered], purpose: str = "") -> None:
         """All are dated as the first. `purpose` replaces the requests' own."""

@@ -1,10 +1,15 @@
-"""Keeps the garbage collector's pauses short."""
+"""Keeps the garbage collector's pauses short, and the heap small."""
 
+import asyncio
+import ctypes
 import gc
+import platform
 
 from .server import Server
 
 _FULL_COLLECTION_EVERY = 900
+_TRIM_EVERY = 30
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def tune_memory(server: Server) -> None:
@@ -17,3 +22,10 @@ def tune_memory(server: Server) -> None:
         gc.collect()
 
     server.every(_FULL_COLLECTION_EVERY, collect)
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        # Left alone, it keeps a heap for each thread, and as much spare as the largest block ever freed.
+        libc.mallopt(_M_ARENA_MAX, 1)
+        libc.mallopt(_M_MMAP_THRESHOLD, 1 << 20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2 << 20)
+        server.every(_TRIM_EVERY, lambda: asyncio.to_thread(libc.malloc_trim, 0))

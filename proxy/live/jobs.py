@@ -1,15 +1,28 @@
-"""Heavy work runs in a process of its own, where it cannot hold the serving interpreter."""
+"""Heavy work runs in a thread or a process of its own, at a priority below the event loop's."""
 
 import asyncio
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from ...config.errors import UserError
 
 _LONGEST_RUN = 3600
-_ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"), "1")
+# Clearing a huge page holds the core for milliseconds, whatever the priority.
+_QUIETLY = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "NUMPY_MADVISE_HUGEPAGE": "0"}
+
+
+def humble_thread(name: str) -> ThreadPoolExecutor:
+    """One that gives way to the event loop on a shared core. Not the lowest priority: it may hold the GIL."""
+
+    def lower_priority() -> None:
+        if sys.platform == "linux":  # elsewhere a priority is the whole process's
+            with suppress(OSError):
+                os.nice(8)
+
+    return ThreadPoolExecutor(1, name, lower_priority)
 
 
 async def run_job(module: str, given: bytes) -> bytes:
@@ -33,7 +46,7 @@ async def run_job(module: str, given: bytes) -> bytes:
 def _start(module: str) -> subprocess.Popen[bytes]:
     # Not through the event loop: uvloop forks, which copies the page tables of the whole store.
     command, pipe = (sys.executable, "-P", "-m", f"{__package__}.{module}"), subprocess.PIPE
-    process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=os.environ | _ONE_THREAD)
+    process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=os.environ | _QUIETLY)
     with suppress(OSError):
         os.setpriority(os.PRIO_PROCESS, process.pid, 19)
         if sys.platform == "linux":

@@ -4,8 +4,7 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from time import sleep, time
+from time import time
 from weakref import ref
 
 from ...config.errors import UserError
@@ -14,10 +13,10 @@ from ...model.links import save_links
 from ..core.engine import Engine
 from ..core.entry import Entry
 from ..core.preparation import prepare
+from .jobs import humble_thread
 
 _MOST_WAITING = 20_000
 _MOST_UNSAVED = 5000
-_BREATH = 0.0001  # on a core shared with the event loop, this lets requests in between two bodies
 _BATCH_BYTES = 128 * 1024
 
 _log = logging.getLogger(__name__)
@@ -32,7 +31,7 @@ class Preparer:
         self._urgent: dict[Entry, None] = {}  # a visitor waits for each, stored or not
         self._unsaved: dict[tuple[str, str], bytes] = {}
         self._work = asyncio.Event()
-        self._thread = ThreadPoolExecutor(1, "forecache-prepare")
+        self._thread = humble_thread("forecache-prepare")
 
     def add(self, entry: Entry, urgent: bool) -> None:
         if urgent:
@@ -77,7 +76,6 @@ class Preparer:
 def _prepare_all(entries: list[Entry], largest: int) -> list[tuple[dict[bytes, bytes], bytes]]:
     results = []
     for entry in entries:
-        sleep(_BREATH)
         try:
             results.append(prepare(entry, largest))
         except Exception:

@@ -204,7 +204,7 @@ class Server:
             **self.dispatcher.origin.figures(),
             "entries": len(store),
             "bytes": store.bytes,
-            "max_bytes": store.capacity,
+            "max_bytes": store.bound,
             "evictions": store.evictions,
             "connections": len(self.front.connections),
         }

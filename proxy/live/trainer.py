@@ -10,8 +10,12 @@ from typing import Any
 from ...config.errors import UserError
 from ...config.state import StateFolder
 from ..core.engine import Engine
-from .jobs import run_job
+from .jobs import humble_thread, run_job
 from .traffic import Traffic
+
+# Loaded, a model takes half as much again as its file, and there are two of them during a swap.
+_MEMORY_TO_FILE = 3
+_SMALL_MODEL = 4 << 20
 
 _log = logging.getLogger(__name__)
 
@@ -27,6 +31,7 @@ class Trainer:
         self._engine = engine
         self._write_out = write_out
         self._state = StateFolder(engine.settings.state)
+        self._thread = humble_thread("forecache-model")
         self._loaded: tuple[int, int] | None = None
         self._training_fault: str | None = None
         self._loading_fault: str | None = None
@@ -68,8 +73,10 @@ class Trainer:
         if self._loaded == (status.st_ino, status.st_mtime_ns):
             return
         self._loaded = status.st_ino, status.st_mtime_ns
+        self._engine.store.lent = max(0, _MEMORY_TO_FILE * status.st_size - _SMALL_MODEL)
+        self._engine.store.trim()
         try:
-            self._engine.warmer.knowledge = await asyncio.to_thread(_load, self._state)
+            self._engine.warmer.knowledge = await asyncio.wrap_future(self._thread.submit(_load, self._state))
             self._loading_fault = None
         except UserError as error:
             self._loading_fault = str(error)

@@ -1,6 +1,7 @@
 """The things that could be fetched: each a page in one variant, with what is known of it."""
 
 from collections import OrderedDict
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
@@ -35,7 +36,7 @@ class Host:
         self.cost = 0.0
         self.vary: tuple[bytes, ...] = ()
         self.favourites: list[Target] = []  # the most viewed first
-        self.seeded_from: Site | None = None
+        self.seeded_from: Callable[[], Site | None] = lambda: None  # weak: an idle host keeps no model
         self.review_time = 0.0
         self.review_views = 0
         self._stored = 0

@@ -4,6 +4,7 @@ from collections import deque
 from heapq import nlargest
 from math import inf
 from typing import TYPE_CHECKING, Any
+from weakref import ref
 
 from ..entry import Entry
 from ..flight import Flight, Kind
@@ -193,7 +194,11 @@ class Warmer:
         if model is None:
             return
         self._predict(request, visit, host, model, now)
-        if now >= host.review_time or host.demand.views >= host.review_views or host.seeded_from is not model:
+        if (
+            now >= host.review_time
+            or host.demand.views >= host.review_views
+            or host.seeded_from() is not model
+        ):
             self._review(request, host, model, now)
 
     def _predict(self, request: Request, visit: Visit, host: Host, model: "Site", now: float) -> None:
@@ -226,8 +231,8 @@ class Warmer:
         """Looks over the most viewed pages, whose value rises and falls with the site's traffic."""
         views = host.demand.views
         host.review_time, host.review_views = now + host.lifetime / 4, views + min(views, _FAVOURITES)
-        if host.seeded_from is not model:
-            host.seeded_from = model
+        if host.seeded_from() is not model:
+            host.seeded_from = ref(model)
             popular = [(page, rate) for page, rate in model.popular(_FAVOURITES) if len(page) <= LONGEST_PAGE]
             total = sum(rate for _, rate in popular)
             seeded = [self._targets.of(host, request.profile, page) for page, _ in popular]

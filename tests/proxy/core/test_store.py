@@ -68,3 +68,13 @@ def test_the_store_keeps_to_its_bound_and_its_books(steps):
         site.get(f"/?{number}", x_size=size)
 
         assert sum(entry.size for entry in store.entries()) == store.bytes <= 30_000
+
+
+def test_the_model_borrows_at_most_half_of_the_store():
+    site = site_of(100_000)
+    site.engine.store.lent = 10**9
+
+    for number in range(100):
+        site.get(f"/?{number}")
+
+    assert 45_000 < site.engine.store.bytes <= 50_000
