@@ -14,7 +14,7 @@ from typing import Any, Self
 from .machine import SERVER_CORE, Processes, free_port, program, resident_mib, wait_until
 from .stage import FORECACHE, Stage, call, filled, start_nginx
 
-STORE = 512 * 2**20  # room for a thousand pages of 256 KB
+STORE = 2**30  # room for the mix in three codings
 HOURLY = 3600
 
 
@@ -170,6 +170,7 @@ class Varnish(Contender):
         places = ["-n", self._work, "-f", rules, "-a", f"127.0.0.1:{self.port}", "-T", "none"]
         # Being frozen between turns must not look like a hung child.
         sizes = ["-s", f"malloc,{self.values['store']}", "-p", "cli_timeout=3600"]
+        sizes += ["-p", "vsl_space=1G"]  # varnishncsa falls behind on a shared core, and dies if it is lapped
         self.processes.start(program("varnishd"), "-F", "-j", "none", *places, *sizes)
         self.processes.wait_for(self.port)
         self.processes.start(program("varnishncsa"), "-n", self._work, "-t", 60, "-a", "-w", *self.logs())

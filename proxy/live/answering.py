@@ -63,7 +63,7 @@ class Answering(asyncio.Protocol):
         self._owe(len(self._rest or b""))
         if self.exchange is not None:
             self.exchange.pace()
-        asyncio.get_running_loop().call_soon(self.advance)
+        self._front.soon(self.advance)
 
     def _owe(self, size: int) -> None:
         """Keeps count of the bytes that are in memory only because this visitor is slow."""
@@ -175,7 +175,7 @@ class Answering(asyncio.Protocol):
     def _carry_on(self) -> None:
         if self._buffer or self.has_ended:
             # Later, so that the engine finishes with this answer before it hears of the next request.
-            asyncio.get_running_loop().call_soon(self.advance)
+            self._front.soon(self.advance)
         else:
             self._idle = self._request is None and not self._closing and not self.is_backed_up
 

@@ -65,7 +65,7 @@ class Connection(Answering):
         if self._idle and len(data) <= front.usual_head:
             self._idle, self._arrived = False, data
             if not front.arrivals:
-                asyncio.get_running_loop().call_soon(self._take_turn, front)
+                front.soon(self._take_turn, front)
             front.arrivals.append(self)
         elif not self._closing:
             if self._idle:
@@ -125,7 +125,7 @@ class Connection(Answering):
                 if self._closing or self.transport.is_closing() or not self._step():
                     break
             else:
-                asyncio.get_running_loop().call_soon(self.advance)
+                self._front.soon(self.advance)
         except BadRequest as refusal:
             self._refuse(refusal.status, str(refusal))
         except Exception:

@@ -1,5 +1,6 @@
 """What all visitors' connections share."""
 
+import asyncio
 from collections.abc import Callable
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -19,6 +20,7 @@ class Front:
         self.obey = obey
         self.connections: set[Connection] = set()
         self.arrivals: list[Connection] = []  # those that were idle and now have bytes for the next turn
+        self.soon = asyncio.get_running_loop().call_soon
         self.stopping = False
         self.configure()
 
