@@ -10,6 +10,8 @@ from .vocabulary import Vocabulary
 
 _MOST_FIELDS = 256
 _MOST_SEEN_ONCE = 4096
+# Looking for a known sender costs time. After this many looks in vain, only some requests get one.
+_LUCK, _TRY_EVERY = 4, 8
 
 
 class RequestReader:
@@ -33,26 +35,35 @@ class RequestReader:
         self._profiles: Table[Profile] = Table(40 * MIB, overhead=400)
         self._senders: Table[tuple[Profile, str | None, Values]] = Table(4 * MIB)
         self._seen_once: set[int] = set()
+        self._luck = _LUCK
 
     def read(self, data: bytes, peer: str, now: float, whole: bool = True) -> Request | None:
         """The request in `data`, which is one head. Raises BadRequest.
 
         With `whole` false, `data` may be any bytes, and the result is None unless they are a known head.
         """
-        raw_line, _, rest = data.partition(b"\r\n")
-        before, _, rest = rest.partition(b"\r\nReferer: ")
-        raw_referrer, end, after = rest.partition(b"\r\n")
-        signature = before + end + after
-        line, sender = self._lines.get(raw_line), self._senders.get(signature)
-        if line is not None and sender is not None and (referrer := self._referrers.get(raw_referrer)):
-            profile, client, values = sender
-            return Request(line, profile, referrer, client or peer, now, values)
+        signature = raw_referrer = None
+        self._luck -= 1
+        if self._luck > 0 or not self._luck % _TRY_EVERY:
+            raw_line, _, rest = data.partition(b"\r\n")
+            before, _, rest = rest.partition(b"\r\nReferer: ")
+            raw_referrer, end, after = rest.partition(b"\r\n")
+            signature = before + end + after
+            sender = self._senders.get(signature)
+            if (
+                sender
+                and (line := self._lines.get(raw_line))
+                and (referrer := self._referrers.get(raw_referrer))
+            ):
+                self._luck = _LUCK
+                profile, client, values = sender
+                return Request(line, profile, referrer, client or peer, now, values)
 
         pieces = cut(data)
         values = pieces[2::3]
         del pieces[2::3]
-        block = b"".join(pieces).partition(b"\r\n")[2]
-        profile = self._profiles.get(block)
+        raw_line, _, block = b"".join(pieces).partition(b"\r\n")
+        line, profile = self._lines.get(raw_line), self._profiles.get(block)
         if line is None or profile is None:
             if not whole:
                 return None
