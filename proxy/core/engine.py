@@ -37,7 +37,6 @@ class Engine:
         self.store = Store(settings.cache.max_size)
         self.memory = Memory()
         self.departures = Departures(self)
-        self.flights = self.departures.flights
         self.landings = Landings(self)
         self._parked: dict[Entry, list[Waiter]] = {}
         self.hints: Hints | None = None

@@ -8,11 +8,11 @@ from urllib.parse import SplitResult, unquote, urljoin, urlsplit
 from ...model.pages import page_of
 from .paths import same_host
 from .request import Key, Request
-from .response import Response
+from .response import TAG_HEADERS, Response
 
 Scope = Literal["url", "prefix", "tag", "all"]
 
-_TAG_REQUEST_HEADERS = (b"surrogate-key", b"cache-tag", b"cache-tags", b"xkey", b"xkey-purge")
+_TAG_REQUEST_HEADERS = (*TAG_HEADERS, b"xkey-purge")
 
 
 def plain_spelling(page: str) -> str:

@@ -217,7 +217,7 @@ class Exchange:
             self.retried = True
             dispatcher.origin.submit(self)
             return
-        if self.flight.response is None or self.flight in dispatcher.engine.flights:
+        if self.flight.response is None or self.flight in dispatcher.engine.departures.flights:
             self._stop_collecting()
             dispatcher.engine.landings.failed(self.flight, fault, time())
         if self._visitor is not None and self._streaming:

@@ -136,7 +136,7 @@ class Purges:
         """What was purged up to `position` is not known, so nothing stored before now can be trusted."""
         self.journal = Journal(position)
         self.send_all_again()
-        if len(self._engine.store) or self._engine.flights:
+        if len(self._engine.store) or self._engine.departures.flights:
             self.drops += 1
             self._engine.purge(Purge("all"), time(), announce=False)
             _log.warning("This node has dropped its store, because %s.", why)
