@@ -17,10 +17,12 @@ from pydantic import (
 
 from .values import (
     Address,
+    CookieName,
     FleetName,
     FleetUrl,
     Listed,
     ListenAddress,
+    NamePattern,
     OriginUrl,
     RuleHost,
     RulePath,
@@ -43,6 +45,7 @@ class Rule(Section):
     bypass: bool = False
     ttl: Seconds | None = None
     warm: bool = True
+    keep_tracking: bool = False
 
 
 class Cache(Section):
@@ -51,9 +54,13 @@ class Cache(Section):
     max_size: Size = ByteSize(256 * MIB)
     max_object: Size = ByteSize(8 * MIB)
     stale_cover: Seconds = 3600
+    cover_500: bool = False
     compress: bool = True
     separate_phones: bool = False
-    analytics_cookies: Listed[str] = []
+    analytics_cookies: Listed[NamePattern] = []
+    session_cookies: Listed[NamePattern] = []
+    vary_cookies: Listed[CookieName] = []
+    tracking_parameters: Listed[NamePattern] = []
     identity_headers: Listed[str] = []
     purge_from: Listed[IPvAnyNetwork] = []
     rules: list[Rule] = []

@@ -101,6 +101,13 @@ RuleHost = Annotated[
         "give one host as browsers send it, such as example.org, with no scheme, path or *",
     ),
 ]
+NamePattern = Annotated[
+    str, _shaped(r"[^=;&]+", 'give each name apart, with no value or separator, such as ["a", "b_*"]')
+]
+CookieName = Annotated[
+    str,
+    _shaped(r"[^=;,*?\s]+", 'give each exact name apart, with no value or *, such as ["lang", "currency"]'),
+]
 FleetUrl = Annotated[
     str,
     _shaped(r"(rediss?|valkeys?|unix)://.*", "give a URL, such as redis://127.0.0.1:6379 or unix:///PATH"),

@@ -18,8 +18,9 @@ from .forwarded import Networks
 from .hints import Hints
 from .landings import Landings
 from .memory import Memory
+from .origin_cookies import OriginCookies
 from .paths import PathRules
-from .purge import Purge
+from .purge import PURGE_METHODS, Purge
 from .reasons import Outcome, Reason
 from .reply import Reply, hit_status, own_reply
 from .request import Request
@@ -36,6 +37,7 @@ class Engine:
         self.commands: deque[Command] = deque()
         self.store = Store(settings.cache.max_size)
         self.memory = Memory()
+        self.origin_cookies = OriginCookies()
         self.departures = Departures(self)
         self.landings = Landings(self)
         self._parked: dict[Entry, list[Waiter]] = {}
@@ -48,7 +50,7 @@ class Engine:
 
     def configure(self, settings: Settings) -> None:
         self.settings = settings
-        self.vocabulary = Vocabulary(settings)
+        self.vocabulary = Vocabulary(settings, self.origin_cookies)
         self.rules = PathRules(settings.cache.rules)
         if settings.hints.enabled and settings.cache.enabled:
             self.hints = self.hints or Hints(self)
@@ -68,9 +70,11 @@ class Engine:
         if not line.reads or profile.passes is not None:
             return (
                 self._purge_request(request, now)
-                if line.method == "PURGE"
+                if line.method in PURGE_METHODS
                 else self.departures.pass_on(request, now)
             )
+        if line.tracked and self.rules.of(profile.host, line.page).keep_tracking:
+            return self.departures.pass_on(request, now, Reason.TRACKED)
         entry = self.store.find(request)
         if entry is not None:
             if entry.status != 200 and line.needs_own(entry.status):

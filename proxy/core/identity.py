@@ -3,12 +3,7 @@
 import re
 from collections.abc import Iterable
 
-# Set and read by scripts or by a CDN, never by the site's own server.
-ANALYTICS_COOKIES = """
-    _ga _ga_* _gac_* _gat _gat_* _gid _gcl_* __utm? __gads __gpi __eoi _dc_gtm_* _fbp _fbc sbjs_* __cf_bm
-    _cfuvid cf_clearance _hj* _clck _clsk _uetsid _uetvid _pk_id* _pk_ses* _pk_ref* _ym_* _pin_unauth _ttp
-    _tt_enable_cookie _rdt_uuid __hstc __hssc __hssrc tk_ai tk_qs tk_or tk_lr tk_r3d
-    """.split()
+from .third_party_cookies import THIRD_PARTY_COOKIES
 
 _IDENTITY_HEADERS = """
     remote-* x-remote-* *api-key* *apikey* x-auth* auth-* authentication *-authorization *-token token
@@ -27,7 +22,7 @@ def _any_of(patterns: Iterable[str], letter: bytes) -> bytes:
 
 class Identity:
     def __init__(self, analytics_cookies: Iterable[str], identity_headers: Iterable[str]) -> None:
-        names = _any_of([*ANALYTICS_COOKIES, *analytics_cookies], b"[^=;]")
+        names = _any_of([*THIRD_PARTY_COOKIES, *analytics_cookies], b"[^=;]")
         self.is_only_analytics = re.compile(rb"[; \t]*+(?:%b=[^;]*+[; \t]*+)*+" % names).fullmatch
         extra = [name.lower().replace("_", "-") for name in identity_headers]
         self.is_identity_header = re.compile(_any_of([*_IDENTITY_HEADERS, *extra], b".")).fullmatch

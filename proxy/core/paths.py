@@ -24,6 +24,7 @@ class PathRule(NamedTuple):
     bypass: bool = False
     ttl: float | None = None
     warm: bool = True
+    keep_tracking: bool = False
 
 
 NO_RULE = PathRule()
@@ -49,7 +50,8 @@ class PathRules:
         ]
         bypass = any(rule.bypass for rule in matching)
         ttl = min((rule.ttl for rule in matching if rule.ttl is not None), default=None)
-        return PathRule(bypass, ttl, not bypass and all(rule.warm for rule in matching))
+        warm = not bypass and all(rule.warm for rule in matching)
+        return PathRule(bypass, ttl, warm, any(rule.keep_tracking for rule in matching))
 
 
 def _pattern(path: str) -> re.Pattern[str]:

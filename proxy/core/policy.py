@@ -75,6 +75,7 @@ def judge(
         # s-maxage forbids stale answers too (§5.2.2.10), short of the two directives that ask for them.
         if lifetime and directives.keys().isdisjoint(("stale-if-error", "s-maxage")):
             if_down = cache.stale_cover
+            if_error = if_down if cache.cover_500 else 0
     has_validator = b"etag" in response.values or b"last-modified" in response.values
     if not (lifetime or has_validator or while_revalidating or if_error):
         return Reason.EXPIRED

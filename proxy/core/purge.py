@@ -13,6 +13,8 @@ from .response import TAG_HEADERS, Response
 
 Scope = Literal["url", "prefix", "tag", "all"]
 
+PURGE_METHODS = ("PURGE", "BAN")
+
 _TAG_REQUEST_HEADERS = (*TAG_HEADERS, b"xkey-purge")
 _LONGEST_SPELLING = 2048
 

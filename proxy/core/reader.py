@@ -5,6 +5,7 @@ import httptools
 from .changing import Values, cut
 from .memo import MIB, Memo, Table
 from .profile import BadRequest, Profile
+from .purge import PURGE_METHODS
 from .request import Line, Referrer, Request
 from .vocabulary import Vocabulary
 
@@ -84,7 +85,7 @@ class RequestReader:
         return Request(line, profile, referrer, client or peer, now, values)
 
     def _read_anew(self, raw_line: bytes, block: bytes, peer: str) -> tuple[Line, Profile]:
-        line = self._lines.get(raw_line) or Line(raw_line)
+        line = self._lines.get(raw_line) or Line(raw_line, self._vocabulary.page_of)
         _check(line, block)
         lowered = b"\r\n" + block.lower()
         hosts = lowered.count(b"\r\nhost:")
@@ -113,8 +114,9 @@ def _check(line: Line, block: bytes) -> None:
         raise BadRequest(431, f"the request has more than {_MOST_FIELDS} header fields")
     if b"\n " in block or b"\n\t" in block:
         raise BadRequest(400, "a header field is folded over two lines")
+    method = b"PURGE" if line.method in PURGE_METHODS else line.method.encode()  # llhttp knows no other
     try:
-        httptools.HttpRequestParser(None).feed_data(b"%b / HTTP/1.1\r\n%b" % (line.method.encode(), block))
+        httptools.HttpRequestParser(None).feed_data(b"%b / HTTP/1.1\r\n%b" % (method, block))
     except httptools.HttpParserUpgrade:
         pass
     except httptools.HttpParserInvalidMethodError:

@@ -4,7 +4,7 @@ import re
 from typing import Any
 from urllib.parse import quote
 
-from ...model.pages import page_of
+from ...model.pages import PageOf, page_of
 from .changing import Values
 from .logline import escape
 from .profile import BadRequest, Profile
@@ -31,7 +31,7 @@ class Line:
         "tracked",
     )
 
-    def __init__(self, raw: bytes) -> None:
+    def __init__(self, raw: bytes, page_of: PageOf = page_of) -> None:
         found = _LINE.fullmatch(raw)
         if not found:
             raise BadRequest(400, "the request line is malformed")

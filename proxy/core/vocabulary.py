@@ -3,10 +3,12 @@
 from enum import Enum, auto
 
 from ...config.settings import Settings
+from ...model.pages import page_namer
 from .fields import HOP_BY_HOP
 from .forwarded import ADDRESS_HEADERS, Networks, describes_place
 from .identity import Identity
 from .memo import Memo
+from .origin_cookies import OriginCookies
 
 _OVERRIDES = frozenset(
     b"x-original-url x-original-uri x-rewrite-url x-override-url x-http-method-override x-http-method"
@@ -24,10 +26,12 @@ class Role(Enum):
 
 
 class Vocabulary:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, origin_cookies: OriginCookies | None = None) -> None:
+        self.origin_cookies = origin_cookies or OriginCookies()
         self.cache = settings.cache
         self.proxies = Networks(settings.trusted_proxies)
         self.identity = Identity(settings.cache.analytics_cookies, settings.cache.identity_headers)
+        self.page_of = page_namer(settings.cache.tracking_parameters)
         self.untrusted_relay: str | None = None  # the latest peer whose forwarding headers were ignored
         self.roles = Memo(self._role)
 
