@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from .options import Config, Json
+from .options import App, Config, Json
 
 
 def doctor(
@@ -13,6 +13,7 @@ def doctor(
     origin: Annotated[
         str | None, typer.Option(metavar="URL", help="Ask this server instead, with the URL's Host.")
     ] = None,
+    app: App = None,
     pages: Annotated[int, typer.Option(min=1, max=50, help="How many pages to look at.")] = 5,
     page_ttl: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="Judge as serve would with this flag.")
@@ -25,6 +26,6 @@ def doctor(
     from .diagnosis.examination import examine
     from .diagnosis.text import report_lines
 
-    settings = load_settings(config, {"cache.page_ttl": page_ttl, "origin": origin})
+    settings = load_settings(config, {"app": app, "cache.page_ttl": page_ttl, "origin": origin})
     report = examine(url, origin and settings.origin, settings, pages)
     print(json.dumps(report) if as_json else "\n".join(report_lines(report)))

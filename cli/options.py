@@ -7,6 +7,10 @@ import typer
 
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 Config = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="A TOML file of settings.")]
+App = Annotated[
+    str | None,
+    typer.Option("--app", metavar="NAME", help="A preset: wordpress, django, mediawiki or static."),
+]
 State = Annotated[
     Path | None,
     typer.Option("--state", metavar="DIR", help="The folder of logs, model and counts [./forecache-state]."),

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ..config.errors import UserError
-from .options import Config, Json, LogFormat
+from .options import App, Config, Json, LogFormat
 from .reading import Logs, reading
 
 _YEAR = 365 * 86400
@@ -16,8 +16,12 @@ _SWEEP = (0.25, 0.5, 1.0, 2.0, 4.0)
 
 
 def replay(
-    ttl: Annotated[float, typer.Option("--ttl", metavar="SECONDS", help="How long every page stays fresh.")],
     logs: Logs = None,
+    ttl: Annotated[
+        float | None,
+        typer.Option("--ttl", metavar="SECONDS", help="How long every page stays fresh [cache.page_ttl]."),
+    ] = None,
+    app: App = None,
     fetch_time: Annotated[
         float | None,
         typer.Option(
@@ -35,7 +39,7 @@ def replay(
     """Play a site's logs through a plain cache and through forecache, and count who waits."""
     if not logs:
         raise UserError("Nothing to replay. Name one or more access logs.")
-    if not (1 <= ttl <= _YEAR and ttl.is_integer()):
+    if ttl is not None and not (1 <= ttl <= _YEAR and ttl.is_integer()):
         raise UserError(f"--ttl {ttl:g}: a lifetime is a whole number of seconds, from 1 to a year's.")
     if fetch_time is not None and not (0.001 <= fetch_time < math.inf):
         raise UserError(f"--fetch-time {fetch_time:g}: give the origin's time in seconds, at least 0.001.")
@@ -45,7 +49,13 @@ def replay(
     from ..proxy.core.replay import playback
     from .replay_text import progress, show
 
-    settings = load_settings(config, {"prefetch.budget": budget})
+    settings = load_settings(config, {"app": app, "prefetch.budget": budget})
+    ttl = ttl or min(math.ceil(settings.cache.page_ttl), _YEAR)
+    if not ttl:
+        raise UserError(
+            "A log does not say how long pages stay fresh, and no cache.page_ttl is set."
+            " Give the lifetime with --ttl, such as --ttl 300"
+        )
     if plot:
         from ..model.pictures import format_of
 

@@ -1,22 +1,26 @@
 """forecache serve: run the proxy."""
 
 import logging
+import os
 import signal
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..config.errors import UserError
-from .options import Config, State
+from .options import App, Config, State
 
 if TYPE_CHECKING:
     from ..config.settings import Settings
+
+_log = logging.getLogger(__name__)
 
 
 def serve(
     origin: Annotated[
         str | None, typer.Option(metavar="URL", help="The server to stand in front of.")
     ] = None,
+    app: App = None,
     listen: Annotated[
         str | None, typer.Option(metavar="HOST:PORT", help="For visitors [127.0.0.1:8080].")
     ] = None,
@@ -37,16 +41,20 @@ def serve(
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
 
     from ..config.load import load_settings
+    from ..config.presets import overrides
     from ..proxy.admin.service import run_service
 
     flags = {
         "origin": origin,
+        "app": app,
         "listen": listen,
         "admin.listen": admin,
         "state": state,
         "cache.page_ttl": page_ttl,
         "fleet.workers": workers,
     }
+
+    first_process = os.getpid()
 
     def load() -> "Settings":
         settings = load_settings(config, flags)
@@ -63,6 +71,10 @@ def serve(
                 "--workers needs fleet.url, since the processes share their cache through Valkey or Redis."
                 " Set it, such as FORECACHE_FLEET__URL=redis://127.0.0.1:6379"
             )
+        # Each worker reads the settings again on a reload, and would say the same.
+        if os.getpid() == first_process:
+            for override in overrides(settings):
+                _log.warning("%s", override)
         return settings
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")

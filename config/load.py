@@ -1,4 +1,4 @@
-"""Settings from flags, then the environment, then a TOML file."""
+"""Settings from flags, then the environment, then a TOML file, then the application's preset."""
 
 import os
 import tomllib
@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from .errors import UserError
+from .presets import with_preset
 from .settings import Settings
 
 _PREFIX = "FORECACHE_"
@@ -34,11 +35,12 @@ def load_settings(config: Path | None = None, flags: dict[str, Any] | None = Non
 
     _refuse_unknown_variables()
     try:
-        return Settings.model_construct(**dict(Sources(**_nested(flags or {}))))
+        own = Sources(**_nested(flags or {}))
     except ValidationError as error:
         raise UserError(_explain(error.errors()[0])) from None
     except SettingsError as error:
         raise UserError(f"{_PREFIX}* in the environment: {error}") from None
+    return with_preset(Settings.model_construct(own.model_fields_set, **dict(own)))
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from pydantic import (
 
 from .values import (
     Address,
+    AppName,
     CookieName,
     FleetName,
     FleetUrl,
@@ -143,6 +144,7 @@ class Fleet(Section):
 
 class Settings(Section):
     origin: OriginUrl | None = None
+    app: AppName | None = None
     listen: ListenAddress = Address("127.0.0.1", 8080)
     state: Path = Path("forecache-state")
     trusted_proxies: Listed[IPvAnyNetwork] = []

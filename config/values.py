@@ -3,12 +3,15 @@
 import json
 import re
 from ipaddress import ip_address
+from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, BeforeValidator, ByteSize, Field
 from pydantic_settings import NoDecode
+
+PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("apps").glob("*.toml"))}
 
 
 class Address(NamedTuple):
@@ -59,6 +62,12 @@ def _time_zone(name: str) -> str:
     return name
 
 
+def _app(name: str) -> str:
+    if name not in PRESETS:
+        raise ValueError(f"there is no preset named {name!r}; choose from {', '.join(PRESETS)}")
+    return name
+
+
 def _items(value: Any) -> Any:
     """The environment spells a list as JSON or with commas."""
     if not isinstance(value, str):
@@ -91,6 +100,7 @@ _Item = TypeVar("_Item")
 Listed = Annotated[list[_Item], NoDecode, BeforeValidator(_items)]
 ListenAddress = Annotated[Address, NoDecode, BeforeValidator(_address)]
 OriginUrl = Annotated[str, AfterValidator(_origin)]
+AppName = Annotated[str, AfterValidator(_app)]
 TimeZone = Annotated[str, AfterValidator(_time_zone)]
 Size = Annotated[ByteSize, BeforeValidator(_size)]
 RulePath = Annotated[str, _shaped(r"[/*].*", "begin it with / or *, such as /account/")]

@@ -45,7 +45,8 @@ def test_the_wheel_holds_every_source_file(tmp_path):
         shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, tmp_path)
-    needed = [path for path in tmp_path.glob("*/**/*") if path.suffix in (".py", ".html", ".css", ".js")]
+    shipped = (".py", ".toml", ".html", ".css", ".js")
+    needed = [path for path in tmp_path.glob("*/**/*") if path.suffix in shipped]
 
     subprocess.run([program("uv"), "build", "--wheel", "--quiet"], cwd=tmp_path, check=True)
 

@@ -78,10 +78,10 @@ def test_a_misspelt_variable_is_named(monkeypatch, variable):
 
 
 def test_the_example_shows_every_setting_and_the_true_defaults():
-    defaults = load_settings(EXAMPLE)
-    everything = tomllib.loads(re.sub(r"(?m)^# (?=\w+ = |\[\[)", "", EXAMPLE.read_text()))
+    defaults = tomllib.loads(re.sub(r"(?m)^#(?=\w+ = )", "", EXAMPLE.read_text()))
+    everything = tomllib.loads(re.sub(r"(?m)^# ?(?=\w+ = |\[\[)", "", EXAMPLE.read_text()))
 
-    assert defaults.model_copy(update={"origin": None}) == Settings()
+    assert Settings.model_validate(defaults | {"origin": None}) == Settings()
     Settings.model_validate(everything)
     for name in setting_names():
         value = everything
