@@ -1,18 +1,15 @@
-"""The WordPress recipe in docs/recipes.md, in front of real WordPress."""
+"""The WordPress recipe in docs/wordpress.md, in front of real WordPress."""
 
 import json
 import re
-from itertools import count
 
 import pytest
 
 from forecache.config.state import StateFolder
 from support.command import forecache
-from support.proxy import Proxy, until
+from support.proxy import until
 from support.warming import knowledge_of
-from support.wordpress import PASSWORD, Visitor, wordpress
-
-ADDRESSES = (f"127.0.1.{number}" for number in count(1))
+from support.wordpress import wordpress
 
 
 @pytest.fixture(scope="module")
@@ -29,47 +26,18 @@ def proxy(site, tmp_path_factory):
     knowledge_of([["/sowing/", "/harvest/"], ["/sowing/", "/wp-login.php"]] * 20).save(
         state.path / "model.npz"
     )
-    proxy = Proxy(
-        folder,
-        site.origin_url,
-        listen=f"127.0.0.1:{site.public_port}",
-        cache={"page_ttl": 300, "purge_from": ["127.0.0.1"]},
-        training={"first_after": 3600},
-    )
-    yield proxy
-    proxy.stop()
-    assert "Traceback" not in proxy.output, proxy.output
+    with site.behind_forecache(folder, training={"first_after": 3600}) as proxy:
+        yield proxy
 
 
 @pytest.fixture
-def stranger(proxy):
-    """Makes a visitor with no cookies, at an address of their own."""
-    return lambda: Visitor(proxy.port, next(ADDRESSES))
+def stranger(site, proxy):
+    return site.stranger
 
 
 @pytest.fixture
-def editor(stranger):
-    editor = stranger()
-    editor.get("/wp-login.php")
-    assert editor.post("/wp-login.php", {"log": "editor", "pwd": PASSWORD, "testcookie": 1}).status == 302
-    return editor
-
-
-def from_the_store(stranger, target):
-    """What strangers get once the page is shared: the first fetches it, the second has it checked."""
-    answers = [stranger().get(target) for _ in range(3)]
-    assert answers[-1].is_hit
-    assert not any("set-cookie" in answer.headers for answer in answers)
-    return answers[-1]
-
-
-def rest(editor, route, body, **headers):
-    """A write as the block editor makes it."""
-    nonce = editor.get("/wp-admin/admin-ajax.php?action=rest-nonce").text
-    headers = {"content_type": "application/json", "x_wp_nonce": nonce} | headers
-    answer = editor.get(f"/wp-json/wp/v2/{route}", method="POST", body=body, **headers)
-    assert answer.status in (200, 201), answer.text
-    return answer.json()
+def editor(site, proxy):
+    return site.editor()
 
 
 def test_strangers_get_hits_and_the_next_page_is_warmed(site, stranger):
@@ -88,7 +56,7 @@ def test_the_editors_page_and_the_public_one_stay_apart_in_either_order(site, st
     site.publish("compost", "Turn it weekly")
 
     assert "Howdy" in editor.get("/compost/").text
-    assert "Howdy" not in from_the_store(stranger, "/compost/").text
+    assert "Howdy" not in site.from_the_store("/compost/").text
     assert "Howdy" in editor.get("/compost/").text
     assert editor.get("/wp-admin/profile.php").status == 200
     assert stranger().get("/wp-admin/profile.php").status == 302
@@ -109,11 +77,11 @@ def test_a_commenter_alone_sees_their_details_and_all_see_the_approved_comment(s
 
     theirs = commenter.get("/slugs/").text
     assert "hater@site.example" in theirs and "Try copper tape" in theirs
-    public = from_the_store(stranger, "/slugs/").text
+    public = site.from_the_store("/slugs/").text
     assert "hater@site.example" not in public and "Slug Hater" not in public and "copper" not in public
 
     comment = re.search(r"#comment-(\d+)", posted.headers["location"])[1]
-    rest(editor, f"comments/{comment}", json.dumps({"status": "approved"}))
+    editor.rest(f"comments/{comment}", {"status": "approved"})
     public = stranger().get("/slugs/").text
     assert "Try copper tape" in public and "hater@site.example" not in public
 
@@ -132,7 +100,7 @@ def test_an_unlocked_post_stays_locked_for_the_next_visitor(site, stranger):
 def test_an_upload_arrives_whole(stranger, editor):
     plan = b"".join(b"row %d: beans\n" % row for row in range(80_000))
     disposition = 'attachment; filename="plan.txt"'
-    media = rest(editor, "media", plan, content_type="text/plain", content_disposition=disposition)
+    media = editor.rest("media", plan, content_type="text/plain", content_disposition=disposition)
 
     assert stranger().get("/" + media["source_url"].split("/", 3)[3]).body == plan
 
@@ -140,21 +108,21 @@ def test_an_upload_arrives_whole(stranger, editor):
 def test_an_edit_shows_at_once_on_the_post_and_the_home_page(site, stranger, editor):
     post = site.publish("frost", "Expected in May")
     for target in ("/frost/", "/"):
-        assert "Expected in May" in from_the_store(stranger, target).text
+        assert "Expected in May" in site.from_the_store(target).text
 
-    rest(editor, f"posts/{post}", json.dumps({"content": "Over by April"}))
+    editor.rest(f"posts/{post}", {"content": "Over by April"})
 
     for target in ("/frost/", "/"):
         assert "Over by April" in stranger().get(target).text
-        assert "Expected in May" not in from_the_store(stranger, target).text
+        assert "Expected in May" not in site.from_the_store(target).text
 
 
 @pytest.mark.parametrize("status", ["draft", "private"])
 def test_a_withdrawn_post_is_gone_at_once(site, stranger, editor, status):
     post = site.publish(f"rota-{status}", "Watering by turns")
-    from_the_store(stranger, f"/rota-{status}/")
+    site.from_the_store(f"/rota-{status}/")
 
-    rest(editor, f"posts/{post}", json.dumps({"status": status}))
+    editor.rest(f"posts/{post}", {"status": status})
 
     assert (
         "Watering by turns"
@@ -162,6 +130,26 @@ def test_a_withdrawn_post_is_gone_at_once(site, stranger, editor, status):
     )
     assert stranger().get(f"/rota-{status}/").status == 404
     assert "Watering by turns" not in stranger().get(f"/?p={post}&preview=true").text
+
+
+def test_a_stale_page_covers_a_database_that_is_down(site, proxy, stranger, editor):
+    site.publish("drought", "Mulch the beds")
+    site.from_the_store("/drought/")
+    proxy.purge(url=f"{site.url}/drought/", soft=True)
+
+    site.stop_database()
+    try:
+        covered, unseen, own = (
+            stranger().get("/drought/"),
+            stranger().get("/unseen/"),
+            editor.get("/drought/"),
+        )
+    finally:
+        site.start_database()
+
+    assert covered.status == 200 and "Mulch the beds" in covered.text
+    assert "fwd-status=500" in covered.cache_status
+    assert unseen.status == own.status == 500 and "database connection" in unseen.text
 
 
 def doctor(site, *flags):
@@ -177,10 +165,7 @@ def test_doctor_advises_the_recipes_lifetime(site):
 
 def test_doctor_finds_a_themes_phone_markup_and_nonce(site):
     footer = "echo wp_is_mobile() ? '<p>Tap</p>' : '<p>Hover</p>'; wp_nonce_field('vote');"
-    plugin = site.add_plugin("footer", f"<?php add_action('wp_footer', function () {{ {footer} }});")
-    try:
+    with site.plugin("footer", f"<?php add_action('wp_footer', function () {{ {footer} }});"):
         findings = doctor(site, "--page-ttl", 86400)["pages"][0]["findings"]
-    finally:
-        plugin.unlink()
 
     assert {(each["kind"], each["level"]) for each in findings} == {("phones", "unsafe"), ("nonce", "unsafe")}

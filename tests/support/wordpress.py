@@ -1,5 +1,6 @@
 """Debian's WordPress on a private Apache and MariaDB, and a visitor who keeps cookies."""
 
+import json
 import os
 import re
 import shutil
@@ -8,16 +9,18 @@ import subprocess
 import tempfile
 from contextlib import ExitStack, contextmanager
 from http.cookies import SimpleCookie
+from itertools import count
 from pathlib import Path
 from urllib.parse import urlencode
 
 from .bench import BROWSER
 from .needs import ROOT, absent, program
-from .proxy import PATIENCE, ask, free_port, until
+from .proxy import PATIENCE, Proxy, ask, free_port, until
 
 PACKAGE = Path("/usr/share/wordpress")
 MODULES = Path("/usr/lib/apache2/modules")
 PASSWORD = "only for this test"
+NAME = "allotment.localhost"  # Chrome prefetches over plain HTTP only from such a name
 
 _APACHE = """
 ServerName 127.0.0.1
@@ -34,6 +37,7 @@ DocumentRoot {folder}/site
 DirectoryIndex index.php
 FallbackResource /index.php
 AddHandler application/x-httpd-php .php
+php_admin_value opcache.revalidate_freq 0
 """
 _CONFIG = """<?php
 define('DB_NAME', 'wordpress');
@@ -44,6 +48,7 @@ define('WP_HOME', '{url}');
 define('WP_SITEURL', '{url}');
 define('WP_HTTP_BLOCK_EXTERNAL', true);
 define('DISABLE_WP_CRON', true);
+define('FORECACHE_ADDRESS', '127.0.0.1:{purge_port}');
 $table_prefix = 'wp_';
 defined('ABSPATH') || define('ABSPATH', __DIR__ . '/');
 function wp_mail() {{ return true; }}
@@ -62,20 +67,21 @@ update_option('comment_previously_approved', 1);
 
 def purge_plugin():
     """The recipe's own lines, so that the page and the test cannot drift apart."""
-    return re.search(r"```php\n(<\?php\n// wp-content.*?)```", (ROOT / "docs/recipes.md").read_text(), re.S)[
-        1
-    ]
+    return re.search(r"```php\n(<\?php\n.*?)```", (ROOT / "docs/wordpress.md").read_text(), re.S)[1]
 
 
 class WordPress:
     def __init__(self, folder, public_port):
         self.folder, self.port, self.public_port = folder, free_port(), public_port
         self.origin_url = f"http://127.0.0.1:{self.port}"
-        self.url = f"http://127.0.0.1:{public_port}"
+        self.host = f"{NAME}:{public_port}"
+        self.url = f"http://{self.host}"
+        self._database = ExitStack()
+        self._addresses = (f"127.0.{1 + number // 250}.{1 + number % 250}" for number in count())
 
     def php(self, code, installing=False):
         """What the code prints, run inside WordPress."""
-        start = f"define('WP_INSTALLING', {installing}); $_SERVER['HTTP_HOST'] = '127.0.0.1';"
+        start = f"define('WP_INSTALLING', {installing}); $_SERVER['HTTP_HOST'] = '{self.host}';"
         command = [program("php"), "-r", f"{start} require 'wp-load.php'; {code}"]
         done = subprocess.run(
             command, cwd=self.folder / "site", capture_output=True, text=True, **_web_user()
@@ -94,6 +100,62 @@ class WordPress:
         path = self.folder / "site/wp-content/mu-plugins" / f"{name}.php"
         path.write_text(code)
         return path
+
+    @contextmanager
+    def plugin(self, name, code):
+        path = self.add_plugin(name, code)
+        try:
+            yield
+        finally:
+            path.unlink()
+
+    def configure(self, purge_port):
+        config = _CONFIG.format(folder=self.folder, url=self.url, purge_port=purge_port)
+        (self.folder / "site/wp-config.php").write_text(config)
+
+    @contextmanager
+    def purging_at(self, port):
+        self.configure(port)
+        try:
+            yield
+        finally:
+            self.configure(self.public_port)
+
+    def start_database(self):
+        self._database.enter_context(_mariadb(self.folder))
+
+    def stop_database(self):
+        self._database.close()
+
+    def new_address(self):
+        return next(self._addresses)
+
+    def stranger(self):
+        """A visitor with no cookies, at an address of their own."""
+        return Visitor(self.public_port, self.new_address(), self.host)
+
+    def editor(self):
+        editor = self.stranger()
+        editor.get("/wp-login.php")
+        assert editor.post("/wp-login.php", {"log": "editor", "pwd": PASSWORD, "testcookie": 1}).status == 302
+        return editor
+
+    def from_the_store(self, target, **options):
+        """What strangers get once the page is shared: the first fetches it, the second has it checked."""
+        answers = [self.stranger().get(target, **options) for _ in range(3)]
+        assert answers[-1].is_hit, [answer.cache_status for answer in answers]
+        assert "set-cookie" not in answers[-1].headers
+        return answers[-1]
+
+    @contextmanager
+    def behind_forecache(self, folder, **settings):
+        listen = f"127.0.0.1:{self.public_port}"
+        proxy = Proxy(folder, self.origin_url, "--app", "wordpress", listen=listen, **settings)
+        try:
+            yield proxy
+        finally:
+            proxy.stop()
+        assert "Traceback" not in proxy.output, proxy.output
 
     def requests(self):
         """Each as "GET /page/ prefetch", or with "-" where it has no Sec-Purpose."""
@@ -129,14 +191,15 @@ def _await_listener(process, family, address):
 def _mariadb(folder):
     options = ["--no-defaults", f"--datadir={folder}/db", "--innodb-log-file-size=4M"]
     install = [program("mariadb-install-db"), *options, "--auth-root-authentication-method=normal"]
-    subprocess.run(install, check=True, capture_output=True, **_web_user())
+    if not (folder / "db").exists():
+        subprocess.run(install, check=True, capture_output=True, **_web_user())
     path = f"{folder}/db.sock"
     with _running(
         program("mariadbd"), *options, f"--socket={path}", "--skip-networking", **_web_user()
     ) as db:
         _await_listener(db, socket.AF_UNIX, path)
-        create = ["--no-defaults", f"--socket={path}", "--user=root", "--execute=CREATE DATABASE wordpress"]
-        subprocess.run([program("mariadb"), *create], check=True)
+        client = [program("mariadb"), "--no-defaults", f"--socket={path}", "--user=root"]
+        subprocess.run([*client, "--execute=CREATE DATABASE IF NOT EXISTS wordpress"], check=True)
         yield
 
 
@@ -164,26 +227,27 @@ def wordpress():
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="wordpress")))
         site = WordPress(folder, free_port())
         shutil.copytree(PACKAGE, folder / "site", ignore=shutil.ignore_patterns("languages", ".htaccess"))
-        (folder / "site/wp-config.php").write_text(_CONFIG.format(folder=folder, url=site.url))
+        site.configure(site.public_port)
         (folder / "site/wp-content/mu-plugins").mkdir()
         if _web_user():
             for path in (folder, folder / "site/wp-content"):
                 shutil.chown(path, **_web_user())
-        stack.enter_context(_mariadb(folder))
+        stack.callback(site.stop_database)
+        site.start_database()
         site.php(_INSTALL, installing=True)
-        site.add_plugin("forecache", purge_plugin().replace("http://127.0.0.1:8080", site.url))
+        site.add_plugin("forecache", purge_plugin())
         stack.enter_context(apache(folder, site.port))
         yield site
 
 
 class Visitor:
-    def __init__(self, port, address):
-        self._port, self._address = port, address
+    def __init__(self, port, address, host=None):
+        self._port, self._address, self._host = port, address, host
         self.cookies = {}
 
     def get(self, target, **options):
         cookie = "; ".join(f"{name}={value}" for name, value in self.cookies.items()) or None
-        usual = {"user_agent": BROWSER, "accept": "text/html,*/*;q=0.8", "cookie": cookie}
+        usual = {"user_agent": BROWSER, "accept": "text/html,*/*;q=0.8", "cookie": cookie, "host": self._host}
         answer = ask(self._port, target, client=self._address, **usual | options)
         for line in re.split(r", (?=[\w-]+=)", answer.headers.get("set-cookie", "")):
             for name, morsel in SimpleCookie(line).items():
@@ -195,3 +259,12 @@ class Visitor:
     def post(self, target, form, **options):
         kind = "application/x-www-form-urlencoded"
         return self.get(target, method="POST", body=urlencode(form), content_type=kind, **options)
+
+    def rest(self, route, body, method="POST", **headers):
+        """A write as the block editor makes it. `body` is bytes, or fields to send as JSON."""
+        nonce = self.get("/wp-admin/admin-ajax.php?action=rest-nonce").text
+        headers = {"content_type": "application/json", "x_wp_nonce": nonce} | headers
+        body = body if isinstance(body, bytes) else json.dumps(body)
+        answer = self.get(f"/wp-json/wp/v2/{route}", method=method, body=body, **headers)
+        assert answer.status in (200, 201), answer.text
+        return answer.json()
