@@ -49,4 +49,4 @@ class Trial(NamedTuple):
         if entry is None:
             assert flight.reason
             return flight.reason
-        return engine.memory.why_unshareable(entry.key) or entry
+        return engine.memory.why_unshareable(flight.request.subject) or entry

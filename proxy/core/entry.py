@@ -8,7 +8,7 @@ from .conditions import is_unchanged, wanted_range
 from .directives import CACHE_CONTROL
 from .fields import deserialise, serialise
 from .negotiation import prefers
-from .policy import Terms, is_asset
+from .policy import Terms, is_for_anyone
 from .reasons import Outcome, Reason
 from .reply import Reply, hit_status, status_line
 from .request import Key, Request
@@ -31,6 +31,7 @@ class Audience(NamedTuple):
     """Which requests a response answers, beyond its key."""
 
     partition: bytes
+    variants: tuple[bytes, ...]  # of the varying cookies
     vary: tuple[bytes, ...]
     selector: tuple[bytes | None, ...]
     accept: bytes | None  # under a guessed lifetime, the Accept that fetched it
@@ -65,7 +66,12 @@ def is_recodable(response: Response, length: int, settings: Settings) -> bool:
 
 
 def audience_of(
-    request: Request, response: Response, terms: Terms, recodable: bool, outsider: bool
+    request: Request,
+    response: Response,
+    terms: Terms,
+    recodable: bool,
+    outsider: bool,
+    variants: tuple[bytes, ...],
 ) -> Audience:
     vary = set(response.vary)
     if recodable:
@@ -75,6 +81,7 @@ def audience_of(
     names = tuple(sorted(vary))
     return Audience(
         request.profile.partition,
+        variants,
         names,
         request.select(names) if names else (),
         request.profile.accept if terms.guessed else None,
@@ -96,7 +103,7 @@ class Entry:
         "__weakref__", "_fields", "_hidden", "_modified", "_phrase", "accept", "address", "bodies", "born",
         "by_choice", "checked", "expires", "for_anyone", "is_page", "key", "links", "media_type",
         "origin_time", "original", "partition", "recodable", "selector", "size", "status", "tags", "terms",
-        "uses", "vary", "warmed",
+        "uses", "variants", "vary", "warmed",
     )  # fmt: skip
 
     def __init__(
@@ -117,8 +124,8 @@ class Entry:
         self.terms = terms
         self.born = terms.born
         self.expires = terms.born + terms.lifetime
-        self.partition, self.vary, self.selector, self.accept, self.address = audience
-        self.for_anyone = self.status == 200 and is_asset(self.media_type) and b"cookie" not in self.vary
+        self.partition, self.variants, self.vary, self.selector, self.accept, self.address = audience
+        self.for_anyone = is_for_anyone(response)
         self.recodable = is_recodable(response, len(content), settings)
         self.origin_time = origin_time
         self.warmed = False  # the warmer fetched it, and no visitor has had it yet
@@ -135,7 +142,7 @@ class Entry:
 
     @property
     def audience(self) -> Audience:
-        return Audience(self.partition, self.vary, self.selector, self.accept, self.address)
+        return Audience(self.partition, self.variants, self.vary, self.selector, self.accept, self.address)
 
     @property
     def is_unprepared(self) -> bool:
@@ -191,7 +198,7 @@ class Entry:
         texts = (self._fields, self.tags, self.links or b"", self.partition, *self.key, self.accept or b"")
         self.size = (
             _ENTRY_OVERHEAD
-            + sum(map(len, (*texts, *filter(None, self.selector))))
+            + sum(map(len, (*texts, *self.variants, *filter(None, self.selector))))
             + sum(
                 _BODY_OVERHEAD + len(body.content) * 9 // 8 + 2 * len(body.head) for body in bodies.values()
             )
@@ -200,7 +207,7 @@ class Entry:
     def suits(self, request: Request, any_address: bool = False) -> bool:
         """Whether this is the response to that request, fresh or not."""
         profile = request.profile
-        if self.partition != profile.partition:
+        if self.partition != profile.partition or request.cookies.variant not in self.variants:
             return False
         if profile.personal is not None and not self.for_anyone:
             authorized = profile.personal is Reason.AUTHORIZATION and self.terms.for_authorized

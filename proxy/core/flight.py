@@ -33,8 +33,9 @@ class Waiter(NamedTuple):
 
 class Flight:
     __slots__ = (
-        "adopted", "answered", "failures", "forward", "kind", "leader", "outsider", "purges", "reason",
-        "request", "response", "rounds", "slot", "stale", "started", "terms", "waiters", "warming",
+        "adopted", "answered", "failures", "forward", "kind", "leader", "like", "outsider", "purges",
+        "reason", "request", "response", "rounds", "slot", "stale", "started", "terms", "variants",
+        "waiters", "warming",
     )  # fmt: skip
 
     def __init__(
@@ -54,6 +55,8 @@ class Flight:
         self.adopted = False
         self.outsider = False
         self.warming = False
+        self.like: Response | None = None  # a signed-in visitor's answer, which this one must match
+        self.variants: tuple[bytes, ...] = ()  # of the varying cookies, for which its answer stands
         self.purges: list[Purge] = []  # those that came since it left and may cover its answer
         self.response: Response | None = None
         self.terms: Terms | None = None  # set while the body is to be collected for the store
@@ -87,6 +90,8 @@ class Flight:
             extra = b"Accept-Encoding: %b\r\n" % (profile.offer or b"identity")
             if self.stale:
                 extra += self.stale.validators()
+        if request.cookies.variant and self.kind is not Kind.PASS:
+            extra += b"Cookie: %b\r\n" % request.cookies.variant
         if request.referrer.value:
             extra += b"Referer: %b\r\n" % request.referrer.value
         start = f"{method} {target} HTTP/1.1\r\nHost: {profile.host}\r\n"

@@ -66,7 +66,7 @@ class HintDesk:
             return False
         entry = engine.store.find(request)
         is_fresh = entry is not None and request.time < entry.expires
-        return not is_fresh and engine.memory.why_unshareable(request.key) is None
+        return not is_fresh and engine.memory.why_unshareable(request.subject) is None
 
     def borrow(self, request: Request, then: Then, now: float) -> None:
         """Calls `then` once the store has the best response that costs the origin nothing."""
@@ -152,7 +152,7 @@ class HintDesk:
 
 
 def _click(view: Request, page: str, now: float) -> Request:
-    return Request(Line.for_page(page), view.profile, NO_REFERRER, view.client, now)
+    return Request(Line.for_page(page), view.profile, NO_REFERRER, view.client, now, (), view.cookies)
 
 
 def rules_reply(pages: list[str], now: float) -> Reply:

@@ -97,7 +97,7 @@ class Hints:
         profile = request.profile
         if not profile.agent.takes_hints:
             return reply
-        dressed = profile.views and profile.personal is None and self._dressed.get(reply)
+        dressed = profile.opens and profile.personal is None and self._dressed.get(reply)
         if dressed and dressed.age == reply.age:
             return dressed
         if self._outdates_prefetches(request, reply):
@@ -132,10 +132,10 @@ class Hints:
             self.memory.prefetched(request)
             return reply.with_lines(lines + _NOT_FOR_LATER)
         dressed = reply.with_lines(lines)
-        if profile.views and len(profile.accept) <= _LONGEST_ACCEPT:
+        if profile.opens and len(profile.accept) <= _LONGEST_ACCEPT:
             self._accepts[hash(profile.agent.value)] = profile.accept
         is_shared = reply.outcome is Outcome.HIT and profile.conditions is None
-        if profile.views and is_shared and len(self._dressed) < _MOST_DRESSED:
+        if profile.opens and is_shared and len(self._dressed) < _MOST_DRESSED:
             self._dressed[reply] = dressed
         return dressed
 
@@ -152,7 +152,7 @@ class Hints:
         # What the peer was not trusted to say is gone from these fields already.
         profile = Profile(serialise([*kept, *changed.items()]), asker.scheme, True, self._engine.vocabulary)
         line = Line.for_page(page)
-        return Request(line, profile, NO_REFERRER, request.client, request.time)
+        return Request(line, profile, NO_REFERRER, request.client, request.time, (), request.cookies)
 
     def _count_view(self, view: Request, prefetched: float) -> None:
         """A click on a prefetched page sends no request, so its rules fetch stands for the view."""

@@ -10,17 +10,19 @@ from .entry import Entry, audience_of, hidden_fields, is_recodable
 from .fallback import Fallback
 from .fields import serialise
 from .flight import Flight, Kind, Waiter
-from .policy import ABOUT_THE_REQUEST, Terms, judge
+from .policy import ABOUT_THE_REQUEST, Terms, is_for_anyone, judge
 from .purge import Purge
 from .reasons import Outcome, Reason
 from .reply import Reply, cache_status, status_line
 from .request import Request
 from .response import Response
+from .set_cookies import CookieDefaults, set_cookies, without_set_cookie
 
 if TYPE_CHECKING:
     from .engine import Engine
 
 _PARTICULAR = ABOUT_THE_REQUEST | {400, 414}
+_NEVER_STORED = (Reason.DISABLED, Reason.RULE)
 
 
 class Landings:
@@ -30,19 +32,24 @@ class Landings:
     def __init__(self, engine: "Engine") -> None:
         self._engine = engine
         self._fallback = Fallback(engine)
+        self._defaults = CookieDefaults()
         self.on_end: Callable[[Flight, Entry | None], None] = lambda flight, entry: None
 
     def responded(self, flight: Flight, response: Response, now: float) -> Reply | None:
         """Returns the head for the flight's leader if the origin's own body is to follow it."""
-        flight.response, flight.answered = response, now
+        flight.response, flight.answered = self._read_cookies(flight, response, now), now
+        if flight.kind is not Kind.PASS and flight.request.cookies.left_out:
+            response = flight.response
         if flight.kind is Kind.PASS:
             if flight.request.line.writes and response.status < 400:
                 self._invalidate(flight.request, response, now)
+            elif flight.request.line.is_get and flight.reason not in _NEVER_STORED:
+                self._learn_from_pass(flight, flight.response, now)
             self._end(flight, None, now)
         elif response.status == 304 and flight.stale is not None:
-            self._revalidated(flight, flight.stale, response, now)
+            self._revalidated(flight, flight.stale, flight.response, now)
         else:
-            self._judge(flight, response, now)
+            self._judge(flight, flight.response, now)
         return None if flight.leader is None else self._relay(flight, flight.leader, response)
 
     def finished(self, flight: Flight, content: bytes, now: float) -> Entry | None:
@@ -74,13 +81,41 @@ class Landings:
         self._end(flight, None, now)
         self._fallback.answer_waiters(flight, None, now)
 
+    def _read_cookies(self, flight: Flight, response: Response, now: float) -> Response:
+        """The response, less any Set-Cookie that need not keep it from the store."""
+        request, policy = flight.request, self._engine.vocabulary.cookies
+        given = set_cookies(response, now) if b"set-cookie" in response.values else []
+        policy.learn(name for name, _ in given)
+        if flight.kind is not Kind.PASS:
+            status = flight.stale.status if flight.stale and response.status == 304 else response.status
+            if self._defaults.learn(request, status, given, policy):
+                self._engine.purge(Purge.of_page(request.profile.host, "/", prefix=True), now)
+            flight.variants = self._defaults.variants(request, status, given)
+        if given and self._defaults.changes_nothing(request, given, policy):
+            return without_set_cookie(response)
+        return response
+
+    def _learn_from_pass(self, flight: Flight, response: Response, now: float) -> None:
+        """Otherwise a URL that is only ever asked for with cookies would never be stored."""
+        engine, request = self._engine, flight.request
+        signed_in = request.profile.personal is not None
+        if not (is_for_anyone(response) if signed_in else request.cookies.left_out):
+            return
+        rule = engine.rules.of(request.profile.host, request.line.page)
+        terms = judge(response, False, rule, engine.settings.cache, flight.started, now)
+        if _unshared(terms) or request.cookies.variant is None:
+            return
+        if flight.reason in (Reason.COOKIE, Reason.IDENTITY) and rule.warm:
+            engine.departures.fetch_behind(request, response, now)
+        engine.memory.mark_answered(request.subject, now)
+
     def _verdict(self, flight: Flight, response: Response, now: float) -> Terms | Reason:
         engine, profile = self._engine, flight.request.profile
         rule = engine.rules.of(profile.host, flight.request.line.page)
         verdict = judge(
             response, profile.personal is not None, rule, engine.settings.cache, flight.started, now
         )
-        if flight.outsider and response.status != 200:
+        if flight.outsider and (response.status != 200 or (flight.like and _differ(flight.like, response))):
             # An outsider's refusal must not become the answer for those whom the origin lets in.
             return Reason.RESTRICTED
         if isinstance(verdict, Terms) and flight.response and not flight.response.framed:
@@ -101,24 +136,28 @@ class Landings:
             if isinstance(verdict, Reason) or self._fallback.covering(flight.request, response.status, now):
                 if leader is not None and self._fallback.cover(Waiter(leader), flight, response.status, now):
                     flight.leader = None
+                elif leader is not None and leader.cookies.left_out:
+                    self._pass_leader(flight, leader, Reason.NEEDS_COOKIES, now)
                 self._end(flight, None, now)
                 self._fallback.answer_waiters(flight, response.status, now)
                 return
         if isinstance(verdict, Reason):
-            if leader is not None and leader.line.tracked:
-                self._pass_leader(flight, leader, now)
+            if leader is not None and leader.is_trimmed:
+                self._pass_leader(flight, leader, verdict, now)
             self._unstorable(flight, verdict, now)
             return
         flight.terms, flight.reason = verdict, None
-        if leader is not None and leader.line.needs_own(response.status):
-            self._pass_leader(flight, leader, now)
+        if leader is not None and (
+            leader.line.needs_own(response.status) or (leader.cookies.left_out and not verdict.is_shareable)
+        ):
+            self._pass_leader(flight, leader, Reason.EXPIRED, now)
         elif leader is not None and leader.profile.conditions and not flight.is_as_asked:
             self._demote_leader(flight)
 
-    def _pass_leader(self, flight: Flight, leader: Request, now: float) -> None:
-        """The answer was to a URL without this visitor's tracking parameters, and may have needed them."""
-        flight.leader = None
-        self._engine.answer(leader, self._engine.departures.pass_on(leader, now, Reason.TRACKED))
+    def _pass_leader(self, flight: Flight, leader: Request, reason: Reason, now: float) -> None:
+        """The fetch left out this visitor's cookies or tracking parameters, and may have needed them."""
+        flight.leader, reason = None, Reason.TRACKED if leader.line.tracked else reason
+        self._engine.answer(leader, self._engine.departures.pass_on(leader, now, reason))
 
     def _demote_leader(self, flight: Flight) -> None:
         """The leader is answered from the entry, like those who joined later."""
@@ -129,6 +168,8 @@ class Landings:
     def _revalidated(self, flight: Flight, stale: Entry, not_modified: Response, now: float) -> None:
         response = stale.response().updated_by(not_modified, now)
         verdict = self._verdict(flight, response, now)
+        if flight.leader is not None and flight.leader.cookies.left_out and (reason := _unshared(verdict)):
+            self._pass_leader(flight, flight.leader, reason, now)
         if isinstance(verdict, Terms):
             self._demote_leader(flight)
             self._store(flight, self._entry(flight, response, stale.original.content, verdict, stale), now)
@@ -153,7 +194,7 @@ class Landings:
     ) -> Entry:
         request, settings = flight.request, self._engine.settings
         recodable = is_recodable(response, len(content), settings)
-        audience = audience_of(request, response, terms, recodable, flight.outsider)
+        audience = audience_of(request, response, terms, recodable, flight.outsider, flight.variants)
         # A 304 says nothing of what the whole page costs.
         cost = max(flight.origin_time, stale.origin_time) if stale else flight.origin_time
         entry = Entry(request.key, response, content, terms, audience, settings, cost)
@@ -167,7 +208,7 @@ class Landings:
         return any(purge.covers(entry.key, entry.tags) for purge in flight.purges)
 
     def _store(self, flight: Flight, entry: Entry, now: float) -> bool:
-        engine = self._engine
+        engine, subject = self._engine, flight.request.subject
         if self._is_purged(flight, entry) or (flight.stale and self._is_purged(flight, flight.stale)):
             flight.reason = Reason.PURGED
             self._release(flight, now)
@@ -180,15 +221,14 @@ class Landings:
         if entry.is_unprepared:
             engine.commands.append(Prepare(entry))
         if flight.outsider and entry.terms.guessed:
-            engine.memory.mark_for_outsiders(entry.key, True, now)
+            engine.memory.mark_for_outsiders(subject, True, now)
         elif flight.outsider:
-            engine.memory.forget_outsiders(entry.key)
-        # A response that must always be validated is no answer for anyone who did not ask the origin.
-        shareable = entry.terms.lifetime > 0 or entry.terms.while_revalidating > 0
+            engine.memory.forget_outsiders(subject)
+        shareable = entry.terms.is_shareable
         if shareable:
-            engine.memory.mark_shareable(entry.key)
+            engine.memory.mark_shareable(subject)
         else:
-            engine.memory.mark_unshareable(entry.key, Reason.EXPIRED)
+            engine.memory.mark_unshareable(subject, Reason.EXPIRED)
         self._end(flight, entry, now)
         for position, waiter in enumerate(flight.waiters):
             request = waiter.request
@@ -218,7 +258,7 @@ class Landings:
 
     def _unstorable(self, flight: Flight, reason: Reason, now: float) -> None:
         assert flight.response
-        memory, key, status = self._engine.memory, flight.request.key, flight.response.status
+        memory, key, status = self._engine.memory, flight.request.subject, flight.response.status
         flight.terms, flight.reason = None, reason
         if flight.outsider:
             memory.mark_for_outsiders(key, False, now)
@@ -271,3 +311,22 @@ class Landings:
         if self._engine.settings.cache.enabled:
             for purge in Purge.after_write(request, response):
                 self._engine.purge(purge, now)
+
+
+def _unshared(verdict: Terms | Reason) -> Reason | None:
+    if isinstance(verdict, Reason):
+        return verdict
+    return None if verdict.is_shareable else Reason.EXPIRED
+
+
+def _differ(one: Response, other: Response) -> bool:
+    """Whether two heads show that they are not of the same file."""
+    lengths = {each.length for each in (one, other) if each.length is not None}
+    return (
+        one.media_type != other.media_type
+        or one.values.get(b"last-modified") != other.values.get(b"last-modified")
+        or (
+            one.coding == other.coding
+            and (len(lengths) > 1 or one.values.get(b"etag") != other.values.get(b"etag"))
+        )
+    )

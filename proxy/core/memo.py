@@ -41,6 +41,9 @@ class Table(dict[bytes, _Value]):
         if not useful:
             self._room = max(self._room // 2, self._least)
         self._forgotten = set(map(hash, self)) if self._most > self._least else set()
+        self.empty()
+
+    def empty(self) -> None:
         self._used = self._returned = 0
         self.clear()
 

@@ -3,10 +3,11 @@
 from cachetools import LRUCache
 
 from .reasons import Reason
-from .request import Key
+from .request import Key, Subject
 
 _URLS = 20_000
 _OPEN_FOR, _CLOSED_FOR = 3600, 600
+_TRY_AGAIN_AFTER = 60
 
 
 class Memory:
@@ -15,28 +16,40 @@ class Memory:
     def __init__(self) -> None:
         self._unshareable: LRUCache[int, Reason] = LRUCache(_URLS)
         self._to_outsiders: LRUCache[int, tuple[bool, float]] = LRUCache(_URLS)
+        self._answered: LRUCache[int, float] = LRUCache(_URLS)
         self._forced: LRUCache[int, float] = LRUCache(_URLS)
 
-    def why_unshareable(self, key: Key) -> Reason | None:
-        return self._unshareable.get(hash(key))
+    def why_unshareable(self, subject: Subject) -> Reason | None:
+        return self._unshareable.get(hash(subject))
 
-    def mark_unshareable(self, key: Key, reason: Reason) -> None:
-        if self.why_unshareable(key) is not reason:
-            self._unshareable[hash(key)] = reason
+    def mark_unshareable(self, subject: Subject, reason: Reason) -> None:
+        if self.why_unshareable(subject) is not reason:
+            self._unshareable[hash(subject)] = reason
 
-    def mark_shareable(self, key: Key) -> None:
-        self._unshareable.pop(hash(key), None)
+    def mark_shareable(self, subject: Subject) -> None:
+        self._unshareable.pop(hash(subject), None)
 
-    def open_to_outsiders(self, key: Key, now: float) -> bool | None:
+    def open_to_outsiders(self, subject: Subject, now: float) -> bool | None:
         """Whether the origin lately gave this URL to an outsider. None if that is not known."""
-        is_open, until = self._to_outsiders.get(hash(key), (None, 0))
+        is_open, until = self._to_outsiders.get(hash(subject), (None, 0))
         return is_open if now < until else None
 
-    def mark_for_outsiders(self, key: Key, is_open: bool, now: float) -> None:
-        self._to_outsiders[hash(key)] = is_open, now + (_OPEN_FOR if is_open else _CLOSED_FOR)
+    def mark_for_outsiders(self, subject: Subject, is_open: bool, now: float) -> None:
+        self._to_outsiders[hash(subject)] = is_open, now + (_OPEN_FOR if is_open else _CLOSED_FOR)
 
-    def forget_outsiders(self, key: Key) -> None:
-        self._to_outsiders.pop(hash(key), None)
+    def forget_outsiders(self, subject: Subject) -> None:
+        self._to_outsiders.pop(hash(subject), None)
+
+    def has_answered(self, subject: Subject) -> bool:
+        """Whether a request that went as it came has had an answer that could have been shared."""
+        return hash(subject) in self._answered
+
+    def mark_answered(self, subject: Subject, now: float) -> None:
+        """The next request may try a fetch for the store. The cookies that it leaves out may be just what
+        made this answer shareable, so that is not tried often."""
+        if now >= self._answered.get(hash(subject), 0):
+            self._answered[hash(subject)] = now + _TRY_AGAIN_AFTER
+            self.mark_shareable(subject)
 
     def may_force(self, key: Key, now: float) -> bool:
         """Whether a visitor may have a fresh copy revalidated: once a second for each URL."""

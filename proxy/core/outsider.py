@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from .cookies import Cookies
 from .fields import serialise
 from .forwarded import ADDRESS_HEADERS, describes_place, forwarded_parameter
 from .profile import Profile
@@ -38,6 +39,6 @@ def outsider_profile(visitor: Profile, vary: Iterable[bytes], vocabulary: Vocabu
     return Profile(serialise(fields), visitor.scheme, True, vocabulary)
 
 
-def outsider_request(profile: Profile, page: str, now: float) -> Request:
+def outsider_request(profile: Profile, page: str, now: float, variant: bytes | None = b"") -> Request:
     """Raises BadRequest if `page` is not a path that a visitor could have sent."""
-    return Request(Line.for_page(page), profile, NO_REFERRER, OUTSIDER, now)
+    return Request(Line.for_page(page), profile, NO_REFERRER, OUTSIDER, now, (), Cookies(variant=variant))

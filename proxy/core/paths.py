@@ -10,6 +10,8 @@ from ...config.settings import Rule
 from .action_words import KEYS, NAMES, OBJECTS, SECRETS, VERBS, WEAK_VERBS
 
 _EXTENSION = re.compile(r"(?i)\.(?:php|as[hp]x?|jsp|cfm|do|action|cgi|pl|html?|json)$")
+_STATIC = re.compile(r"(?i)\.(?:css|m?js|woff2?|[ot]tf)$")
+_IMAGE = re.compile(r"(?i)\.(?:avif|gif|ico|jpe?g|png|svg|webp)$")
 _MARKS = re.compile("[\u0300-\u036f\u3099\u309a]")
 _BETWEEN_WORDS = re.compile(r"[-_ +\[\]]+|(?<=[a-z])(?=[A-Z])")
 _ALL_VERBS = VERBS | WEAK_VERBS
@@ -99,6 +101,17 @@ def is_action(page: str) -> bool:
     # Even a search's key may hold a path, as in Drupal's ?q=user/logout.
     parts.update(part for _, _, value in pairs for part in re.split(r"[/:.]", value))
     return any(map(_is_action_key, map(_words, keys))) or any(map(_names_action, map(_words, parts)))
+
+
+def may_act(page: str) -> bool:
+    """`is_action`, except that a stylesheet or an image may be in a folder of any name."""
+    path, mark, query = page.partition("?")
+    return is_action(mark + query if _STATIC.search(path) or _IMAGE.search(path) else page)
+
+
+def may_work_once(page: str) -> bool:
+    """Whether it has a token that is not just the hash in the name of a stylesheet, script or font."""
+    return not _STATIC.search(page.partition("?")[0]) and has_token(page)
 
 
 def has_token(page: str) -> bool:

@@ -38,10 +38,20 @@ class Terms(NamedTuple):
     if_down: float  # when the origin is unreachable or a gateway says so
     for_authorized: bool
 
+    @property
+    def is_shareable(self) -> bool:
+        """A response that must always be validated is no answer for anyone who did not ask the origin."""
+        return self.lifetime > 0 or self.while_revalidating > 0
+
 
 def is_asset(media_type: str) -> bool:
     """A stylesheet, script, font or image."""
     return media_type in _SCRIPTS or media_type.startswith(_ASSET_FAMILIES)
+
+
+def is_for_anyone(response: Response) -> bool:
+    """Whether a stored copy may go to a request that names someone."""
+    return response.status == 200 and is_asset(response.media_type) and b"cookie" not in response.vary
 
 
 def judge(

@@ -13,6 +13,7 @@ from .fields import Fields, by_name, deserialise, members, serialise
 from .forwarded import ADDRESS_HEADERS, forwarded_parameter
 from .memo import Memo
 from .negotiation import normalised
+from .purpose import may_be_click, purpose_of
 from .reasons import Reason
 from .vocabulary import Role, Vocabulary
 
@@ -41,7 +42,7 @@ class Profile:
     __slots__ = (
         "_block", "_selected", "_signed_in", "_told", "_trusted", "_vary", "_vocabulary", "accept", "agent",
         "binds_connection", "body_length", "chain", "changing", "choice", "client", "closes", "conditions",
-        "cookie", "directives", "expects", "hinted", "host", "keeps_alive", "partition", "passes",
+        "cookie", "directives", "expects", "hinted", "host", "keeps_alive", "opens","partition", "passes",
         "personal", "purpose", "purpose_text", "referrer", "relayed", "scheme", "site", "sweeps", "text",
         "upgrade", "usual", "views",
     )  # fmt: skip
@@ -160,9 +161,10 @@ class Profile:
         if self.hinted:
             # A prefetch that only our own rules asked for never costs the origin anything.
             self.directives = {"only-if-cached": None}
-        self.purpose = _purpose(values)
+        self.purpose = purpose_of(values)
         self.purpose_text = str(self.purpose)  # formats several times faster than the member
-        self.views = self.agent.person and self.purpose in (Purpose.NAVIGATE, Purpose.UNKNOWN)
+        self.views = self.agent.person and not self.hinted and may_be_click(self.purpose, values)
+        self.opens = self.views and self.purpose is not Purpose.PREFETCH  # for certain
 
     @property
     def offer(self) -> bytes | None:
@@ -178,7 +180,7 @@ class Profile:
         return " " + blake2b(b"\n".join((*self._told, *told)), digest_size=16).hexdigest()
 
     def naming_cookies(self, values: Values) -> list[bytes]:
-        return self._vocabulary.identity.naming_cookies(self.cookie(values)) if self.cookie else []
+        return self._vocabulary.cookies.naming(self.cookie(values)) if self.cookie else []
 
     def get(self, name: bytes) -> bytes | None:
         """A steady field as the visitor sent it."""
@@ -235,11 +237,3 @@ def _onward(profile: Profile, without: frozenset[bytes] | None) -> tuple[bytes, 
         serialise((name, value) for name, value, place in kept if place is None or value),
         [(name, place) for name, value, place in kept if place is not None and not value],
     )
-
-
-def _purpose(values: dict[bytes, bytes]) -> Purpose:
-    if b"prefetch" in (values.get(b"sec-purpose") or values.get(b"purpose") or values.get(b"x-moz", b"")):
-        return Purpose.PREFETCH
-    if b"sec-fetch-dest" in values:
-        return Purpose.NAVIGATE if values[b"sec-fetch-dest"] == b"document" else Purpose.EMBED
-    return Purpose.EMBED if values.get(b"x-requested-with") == b"XMLHttpRequest" else Purpose.UNKNOWN

@@ -3,6 +3,7 @@
 import httptools
 
 from .changing import Values, cut
+from .cookies import NO_COOKIES, Cookies
 from .memo import MIB, Memo, Table
 from .profile import BadRequest, Profile
 from .purge import PURGE_METHODS
@@ -29,12 +30,12 @@ class RequestReader:
         self._scheme = scheme
         self._trusted = trusted
         self._default_host = default_host.encode()
-        self._is_only_analytics = vocabulary.identity.is_only_analytics
+        self._read_cookies = vocabulary.cookies.read
         self._clients = vocabulary.proxies.clients
         self._referrers = Memo(Referrer, 8 * MIB)
         self._lines: Table[Line] = Table(10 * MIB, overhead=400)
         self._profiles: Table[Profile] = Table(40 * MIB, overhead=400)
-        self._senders: Table[tuple[Profile, str | None, Values]] = Table(4 * MIB)
+        self._senders: Table[tuple[Profile, str | None, Values, Cookies]] = vocabulary.cookies.table(4 * MIB)
         self._seen_once: set[int] = set()
         self._luck = _LUCK
 
@@ -57,8 +58,8 @@ class RequestReader:
                 and (referrer := self._referrers.get(raw_referrer))
             ):
                 self._luck = _LUCK
-                profile, client, values = sender
-                return Request(line, profile, referrer, client or peer, now, values)
+                profile, client, values, cookies = sender
+                return Request(line, profile, referrer, client or peer, now, values, cookies)
 
         pieces = cut(data)
         values = pieces[2::3]
@@ -70,19 +71,20 @@ class RequestReader:
                 return None
             line, profile = self._read_anew(raw_line, block, peer)
             signature = None
-        if profile.cookie is not None and not self._is_only_analytics(profile.cookie(values)):
+        cookies = NO_COOKIES if profile.cookie is None else self._read_cookies(profile.cookie(values))
+        if cookies.personal:
             profile = profile.signed_in
         referrer = self._referrers[b"" if profile.referrer is None else profile.referrer(values)]
         client = profile.client if profile.chain is None else self._clients[profile.chain(values)]
         if signature and profile.conditions is None and referrer.value == raw_referrer:
             # Where a cookie changes with every request, no signature comes twice.
             if hash(signature) in self._seen_once:
-                self._senders.keep(signature, (profile, client, values))
+                self._senders.keep(signature, (profile, client, values, cookies))
             elif len(self._seen_once) < _MOST_SEEN_ONCE:
                 self._seen_once.add(hash(signature))
             else:
                 self._seen_once.clear()
-        return Request(line, profile, referrer, client or peer, now, values)
+        return Request(line, profile, referrer, client or peer, now, values, cookies)
 
     def _read_anew(self, raw_line: bytes, block: bytes, peer: str) -> tuple[Line, Profile]:
         line = self._lines.get(raw_line) or Line(raw_line, self._vocabulary.page_of)

@@ -21,6 +21,8 @@ class Reason(Enum):
     BODY = "the request has a body"
     UPGRADE = "the request opens a WebSocket"
     COOKIE = "the request has a cookie that may name someone"
+    NEEDS_COOKIES = "the request has cookies and its answer cannot be shared"
+    VARIANTS = "the URL is stored for too many other values of the varying cookies"
     IDENTITY = "the request has a header that may name someone"
     AUTHORIZATION = "the request has Authorization and the response does not say public"
     PRECONDITION = "the request has If-Match or If-Unmodified-Since"

@@ -6,11 +6,15 @@ from urllib.parse import quote
 
 from ...model.pages import PageOf, page_of
 from .changing import Values
+from .cookies import NO_COOKIES, Cookies
 from .logline import escape
 from .profile import BadRequest, Profile
 
 Key = tuple[str, str]
 """What a response is stored under: ("https://host", page)."""
+
+Subject = tuple[Key, bytes | None]
+"""A key with the values of the varying cookies. What is shareable in one language may not be in another."""
 
 _LINE = re.compile(rb"([A-Z_-]{1,24}) ([^\x00-\x20\x7f]+) HTTP/(\d\.\d)")
 _ABSOLUTE = re.compile(r"(?i)https?://([^/?]+)(.*)")
@@ -82,10 +86,17 @@ NO_REFERRER = Referrer(b"")
 
 
 class Request:
-    __slots__ = ("caller", "client", "line", "profile", "referrer", "time", "values")
+    __slots__ = ("caller", "client", "cookies", "line", "profile", "referrer", "time", "values")
 
     def __init__(
-        self, line: Line, profile: Profile, referrer: Referrer, client: str, time: float, values: Values = ()
+        self,
+        line: Line,
+        profile: Profile,
+        referrer: Referrer,
+        client: str,
+        time: float,
+        values: Values = (),
+        cookies: Cookies = NO_COOKIES,
     ) -> None:
         self.line = line
         self.profile = profile
@@ -93,11 +104,21 @@ class Request:
         self.client = client
         self.time = time
         self.values = values  # of the fields in `profile.changing`
+        self.cookies = cookies
         self.caller: Any = None  # whoever waits for the answer; the engine never looks inside
 
     @property
     def key(self) -> Key:
         return self.profile.site, self.line.page
+
+    @property
+    def subject(self) -> Subject:
+        return self.key, self.cookies.variant
+
+    @property
+    def is_trimmed(self) -> bool:
+        """Whether a fetch for the store would leave out some of its cookies or of its URL."""
+        return self.cookies.left_out or self.line.tracked
 
     @property
     def whence(self) -> str:

@@ -4,9 +4,10 @@ from enum import Enum, auto
 
 from ...config.settings import Settings
 from ...model.pages import page_namer
+from .cookies import CookiePolicy
 from .fields import HOP_BY_HOP
 from .forwarded import ADDRESS_HEADERS, Networks, describes_place
-from .identity import Identity
+from .identity import identity_matcher
 from .memo import Memo
 from .origin_cookies import OriginCookies
 
@@ -27,10 +28,10 @@ class Role(Enum):
 
 class Vocabulary:
     def __init__(self, settings: Settings, origin_cookies: OriginCookies | None = None) -> None:
-        self.origin_cookies = origin_cookies or OriginCookies()
         self.cache = settings.cache
         self.proxies = Networks(settings.trusted_proxies)
-        self.identity = Identity(settings.cache.analytics_cookies, settings.cache.identity_headers)
+        self.cookies = CookiePolicy(settings.cache, origin_cookies or OriginCookies())
+        self._is_identity_header = identity_matcher(settings.cache.identity_headers)
         self.page_of = page_namer(settings.cache.tracking_parameters)
         self.untrusted_relay: str | None = None  # the latest peer whose forwarding headers were ignored
         self.roles = Memo(self._role)
@@ -45,7 +46,7 @@ class Vocabulary:
             return Role.HOP
         if name in ADDRESS_HEADERS:
             return Role.ADDRESS
-        if self.identity.is_identity_header(name):
+        if self._is_identity_header(name):
             return Role.FORWARDED_IDENTITY if describes_place(name) else Role.IDENTITY
         if describes_place(name):
             return Role.PLACE

@@ -3,6 +3,7 @@
 import logging
 from ipaddress import ip_address
 
+from ..core.origin_cookies import Gap
 from ..core.reasons import Reason
 from .front import Front
 
@@ -10,7 +11,11 @@ _ENOUGH_PAGES = 20
 _HARDLY_ANY = 0.9
 _CURES = {
     Reason.NO_LIFETIME: "Have the site send Cache-Control, or set cache.page_ttl (--page-ttl 300).",
-    Reason.COOKIE: "List those that only scripts read in cache.analytics_cookies; /stats names them.",
+    Reason.COOKIE: "Give --app, or list the site's own in cache.session_cookies; /stats names those seen.",
+}
+_GAP_CURES = {
+    Gap.FULL: "List their pattern in cache.session_cookies; cache.origin_cookies in /stats shows the names.",
+    Gap.LOST: "Restore cookies.db in the state folder, or remove cookies.* to begin anew, and restart.",
 }
 
 _log = logging.getLogger(__name__)
@@ -31,6 +36,10 @@ class Advice:
                 f"Requests from {relay} carry forwarding headers, which are ignored. If that is your own"
                 " proxy, add it to trusted_proxies; until then all its visitors count as one address.",
             )
+        for gap in _GAP_CURES.keys() & engine.origin_cookies.gaps:
+            if engine.settings.cache.session_cookies:
+                text = f"Every unlisted cookie keeps a request from the store, because {gap.value}."
+                self._say(gap.name, f"{text} {_GAP_CURES[gap]}")
         unstored = traffic.unstored_pages
         if engine.settings.cache.enabled and unstored.total() >= max(
             _ENOUGH_PAGES, _HARDLY_ANY * traffic.pages

@@ -12,11 +12,13 @@ from ...config.errors import UserError
 from ...config.settings import Settings
 from ...config.state import StateFolder
 from ..core.engine import Engine
+from ..core.logline import escape
 from ..core.purge import Purge
 from .accesslog import AccessLog
 from .advice import Advice
 from .certificates import Certificates, load_certificate
 from .connection import Connection
+from .cookie_record import CookieRecord
 from .crawling import Crawling
 from .dispatcher import Dispatcher
 from .front import Front
@@ -41,6 +43,7 @@ class Server:
         self.state.create()
         self.started = time()
         self.engine = Engine(settings)
+        self._cookie_record = CookieRecord(self.state, self.engine)
         self.traffic = Traffic(AccessLog(self.state.logs, settings.log))
         self.dispatcher = Dispatcher(self.engine, self.traffic)
         self.front = Front(self.engine, self.traffic, self.dispatcher.obey)
@@ -76,6 +79,7 @@ class Server:
         self.every(_TICK, self._tick)
         self.every(0.5, self._check_times)
         self.every(0.025, self.traffic.log.flush)
+        self.every(0.025, self._cookie_record.save)
         self.every(1, self.trainer.load)
         self.every(0.5, self.advice.consider)
         self.crawling.start()
@@ -195,6 +199,7 @@ class Server:
         if self.fleet:
             await self.fleet.close()
         await self.dispatcher.preparer.save_links()
+        await self._cookie_record.save()
         self.dispatcher.origin.close_idle()
 
     def cache_figures(self) -> dict[str, Any]:
@@ -203,6 +208,7 @@ class Server:
             "enabled": self.settings.cache.enabled,
             **self.traffic.figures(),
             **self.dispatcher.origin.figures(),
+            "origin_cookies": [escape(name) for name in sorted(self.engine.origin_cookies.names)[:100]],
             "entries": len(store),
             "bytes": store.bytes,
             "max_bytes": store.bound,

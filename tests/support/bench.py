@@ -1,6 +1,7 @@
 """The engine with an origin made of functions and a clock that is moved by hand."""
 
 from dataclasses import dataclass
+from functools import cache
 
 from forecache.config.settings import Settings
 from forecache.proxy.core.commands import Answer, Fetch, Prepare
@@ -70,6 +71,7 @@ class Bench:
     def __init__(self, **settings):
         self.engine = Engine(Settings.model_validate(settings))
         self.now = START
+        self._reader = cache(RequestReader)  # visitors share one, as in the server
         self.routes = {}
         self.asked = []
         self.flights = []
@@ -96,7 +98,7 @@ class Bench:
         fields = [*header_pairs({"host": "site.example", "user_agent": BROWSER} | headers), *raw]
         head = f"{method} {target} HTTP/1.1\r\n" + "".join(f"{n}: {v}\r\n" for n, v in fields) + "\r\n"
         vocabulary = self.engine.vocabulary
-        reader = RequestReader(vocabulary, scheme, client in vocabulary.proxies, "site.example")
+        reader = self._reader(vocabulary, scheme, client in vocabulary.proxies, "site.example")
         request = reader.read(head.encode(), client, self.now)
         request.caller = Visit(request)
         self.engine.answer(request, self.engine.handle(request, self.now))

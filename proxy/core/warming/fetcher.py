@@ -92,7 +92,10 @@ class Fetcher:
         if due is None or due <= now:
             return False
         variants = self._engine.store.variants((target.host.site, target.page))
-        return any(entry.address is None and usable_until(entry) > due for entry in variants)
+        return any(
+            entry.address is None and target.variant in entry.variants and usable_until(entry) > due
+            for entry in variants
+        )
 
     def _value(self, target: Target, now: float) -> float:
         """The waiting that a fetch is expected to save, in fetches of the site's usual length."""
@@ -107,8 +110,10 @@ class Fetcher:
         if now < target.resting_until:
             self.agenda.remind(target, target.resting_until)
             return None
-        model, key = self._model_of(host.name), (host.site, target.page)
-        if model is None or not may_anticipate(self._engine, model, key, now, target.people, target.linked):
+        model, subject = self._model_of(host.name), ((host.site, target.page), target.variant)
+        if model is None or not may_anticipate(
+            self._engine, model, subject, now, target.people, target.linked
+        ):
             return None
         request = self._targets.request(target, now)
         entry = request and self._engine.store.find(request)

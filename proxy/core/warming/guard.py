@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from ..paths import has_token, is_action
-from ..request import Key
+from ..request import Subject
 
 if TYPE_CHECKING:
     from ....model.site import Site
@@ -14,11 +14,11 @@ LONGEST_PAGE = 2048
 
 
 def may_anticipate(
-    engine: "Engine", model: "Site", key: Key, now: float, people: int = 0, linked: bool = False
+    engine: "Engine", model: "Site", subject: Subject, now: float, people: int = 0, linked: bool = False
 ) -> bool:
     """`people` and `linked` are what is known since the model was trained: how many have opened the page,
     and whether a shared page links to it."""
-    site, page = key
+    (site, page), _ = subject
     if len(page) > LONGEST_PAGE or not page.startswith("/"):
         return False
     acts, secret = _spelling(page)
@@ -27,8 +27,8 @@ def may_anticipate(
         return False
     return (
         engine.rules.of(site.partition("://")[2], page).warm
-        and engine.memory.why_unshareable(key) is None
-        and engine.memory.open_to_outsiders(key, now) is not False
+        and engine.memory.why_unshareable(subject) is None
+        and engine.memory.open_to_outsiders(subject, now) is not False
     )
 
 

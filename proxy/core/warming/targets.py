@@ -53,13 +53,14 @@ class Target:
     __slots__ = (
         "audience", "clicks", "cost", "counted_at", "due", "evictions", "first_visitor", "host", "lifetime",
         "linked", "page", "people", "plain_until", "resting_until", "spared", "trace", "trained_share",
-        "views",
+        "variant", "views",
     )  # fmt: skip
 
-    def __init__(self, host: Host, audience: int, page: str) -> None:
+    def __init__(self, host: Host, audience: int, page: str, variant: bytes | None) -> None:
         self.host = host
         self.audience = audience
         self.page = page
+        self.variant = variant  # of the varying cookies
         self.lifetime: float | None = None  # 0 if the latest copy had expired when it came
         self.cost: float | None = None  # seconds of the origin's time
 
@@ -145,14 +146,14 @@ class Targets:
             host = self._hosts[profile.site] = Host(profile)
         return host
 
-    def known(self, profile: Profile, page: str, vary: tuple[bytes, ...]) -> Target | None:
-        return self._targets.get((_audience_of(profile, vary), page))
+    def known(self, visitor: Request, page: str, vary: tuple[bytes, ...]) -> Target | None:
+        return self._targets.get((_audience_of(visitor, vary), page))
 
-    def of(self, host: Host, profile: Profile, page: str) -> Target:
+    def of(self, host: Host, visitor: Request, page: str) -> Target:
         """The variant of the page that this visitor would get."""
         variants = self._engine.store.variants((host.site, page))
         vary = variants[0].vary if variants else host.vary
-        audience = _audience_of(profile, vary)
+        audience, profile = _audience_of(visitor, vary), visitor.profile
         known = self._audiences.pop(audience, None)
         self._audiences[audience] = known if known and known.visitor is profile else _Audience(profile, vary)
         if len(self._audiences) > _MOST_AUDIENCES:
@@ -160,7 +161,7 @@ class Targets:
 
         target = self._targets.pop((audience, page), None)
         if target is None or target.host is not host:
-            target = Target(host, audience, page)
+            target = Target(host, audience, page, visitor.cookies.variant)
         self._targets[audience, page] = target
         if len(self._targets) > MOST_TARGETS:
             self._targets.popitem(last=False)[1].due = None
@@ -173,21 +174,24 @@ class Targets:
             return None
         if audience.outsider is None:
             audience.outsider = outsider_profile(audience.visitor, audience.vary, self._engine.vocabulary)
-        return request_for(audience.outsider, target.page, now)
+        return request_for(audience.outsider, target.page, now, target.variant)
 
     def forget_audiences(self) -> None:
         self._audiences.clear()
 
 
-def request_for(profile: Profile, page: str, now: float) -> Request | None:
+def request_for(profile: Profile, page: str, now: float, variant: bytes | None = b"") -> Request | None:
     """None unless the page can be asked for exactly as it is spelt."""
     try:
-        request = outsider_request(profile, page, now)
+        request = outsider_request(profile, page, now, variant)
     except BadRequest:
         return None
     return request if request.line.target == request.line.page == page else None
 
 
-def _audience_of(profile: Profile, vary: tuple[bytes, ...]) -> int:
+def _audience_of(visitor: Request, vary: tuple[bytes, ...]) -> int:
     """A hash, since a header may be 64 KB. A collision could only warm the wrong variant."""
-    return hash((profile.site, profile.partition, vary, profile.select(vary) if vary else ()))
+    profile = visitor.profile
+    return hash(
+        (profile.site, profile.partition, visitor.cookies.variant, vary, profile.select(vary) if vary else ())
+    )

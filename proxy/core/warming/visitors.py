@@ -37,6 +37,11 @@ class Visit:
         # The share of that chance left for a lifetime of `judged_for`, kept since many pages ask for it.
         self.clicking = self.judged_for = self.judged_until = 0.0
 
+    def return_to(self, page: str) -> None:
+        """A prefetch has come from this page, so any that came from it before were not opened."""
+        if page in self.pages:
+            self.pages = self.pages[: len(self.pages) - self.pages[::-1].index(page)]
+
     def expect_nothing(self) -> None:
         for target in self.expected:
             target.clicks.pop(self, None)

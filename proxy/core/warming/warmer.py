@@ -6,6 +6,7 @@ from math import inf
 from typing import TYPE_CHECKING, Any
 from weakref import ref
 
+from ....model.logs.fields import split_url
 from ..entry import Entry
 from ..flight import Flight, Kind
 from ..purge import Purge
@@ -124,7 +125,13 @@ class Warmer:
         allowed = [
             each
             for each in model.predict(history, max(2 * top, _CANDIDATES))
-            if may_anticipate(engine, model, (site, each.page), now, linked=links_to(links, each.page))
+            if may_anticipate(
+                engine,
+                model,
+                ((site, each.page), request.cookies.variant),
+                now,
+                linked=links_to(links, each.page),
+            )
         ]
         return allowed[:top]
 
@@ -163,20 +170,20 @@ class Warmer:
         asker = flight.waiters[0].request if flight.outsider and flight.waiters else request
         profile, page = asker.profile, request.line.page
         if profile.views:
-            target = self._targets.of(self._targets.host(profile), profile, page)
+            target = self._targets.of(self._targets.host(profile), asker, page)
         else:
-            target = self._targets.known(profile, page, entry.vary)
+            target = self._targets.known(asker, page, entry.vary)
         if target is not None:
             self.ledger.fetched(target, flight, entry, profile.views)
         return target
 
     def _take_first_use(self, request: Request, entry: Entry | None, reply: Reply) -> None:
         if entry is not None and _uses_the_store(request):
-            target = self._targets.of(self._targets.host(request.profile), request.profile, request.line.page)
+            target = self._targets.of(self._targets.host(request.profile), request, request.line.page)
             self.ledger.used(target, entry, reply.outcome is Outcome.SHARED, request.time)
 
     def _take_glimpse(self, request: Request, entry: Entry) -> None:
-        target = self._targets.known(request.profile, request.line.page, entry.vary)
+        target = self._targets.known(request, request.line.page, entry.vary)
         if target is not None and not request.profile.hinted and _uses_the_store(request):
             self.ledger.glimpsed(target, entry, request.time)
 
@@ -186,12 +193,15 @@ class Warmer:
             return
         visitor, page, time = visitor_id(request), request.line.page, request.time
         visit = self.visitors.visit(visitor, time)
+        if not request.profile.opens:
+            visit.return_to(self._referring_page(request))
         if not self._enabled:
             self.visitors.moved(visitor, visit, page, time)
             return
         host = self._targets.host(request.profile)
-        target = self._targets.of(host, request.profile, page)
-        target.opened_by(visitor)
+        target = self._targets.of(host, request, page)
+        if request.profile.opens:
+            target.opened_by(visitor)
         if entry is not None and reply.outcome in (Outcome.HIT, Outcome.STALE, Outcome.SHARED):
             self.ledger.served(target, entry, reply.outcome is Outcome.SHARED, time)
             if target.lifetime is None:
@@ -213,6 +223,9 @@ class Warmer:
         ):
             self._review(request, host, model, now)
 
+    def _referring_page(self, request: Request) -> str:
+        return self._engine.vocabulary.page_of(split_url(request.referrer.text)[1])
+
     def _predict(self, request: Request, visit: Visit, host: Host, model: "Site", now: float) -> None:
         self._predictions += 1
         predictions = model.predict(visit.pages, _CANDIDATES)
@@ -231,7 +244,7 @@ class Warmer:
         for page, chance in chances.items():
             if chance < _LEAST_CHANCE or len(page) > LONGEST_PAGE:
                 continue
-            target = self._targets.of(host, request.profile, page)
+            target = self._targets.of(host, request, page)
             target.linked = target.linked or (entry is not None and links_to(entry.links, page))
             if len(target.clicks) >= _MOST_CLICKS:
                 del target.clicks[next(iter(target.clicks))]
@@ -247,7 +260,7 @@ class Warmer:
             host.seeded_from = ref(model)
             popular = [(page, rate) for page, rate in model.popular(_FAVOURITES) if len(page) <= LONGEST_PAGE]
             total = sum(rate for _, rate in popular)
-            seeded = [self._targets.of(host, request.profile, page) for page, _ in popular]
+            seeded = [self._targets.of(host, request, page) for page, _ in popular]
             for target, (_, rate) in zip(seeded, popular, strict=True):
                 target.trained_share = rate / total
             candidates = dict.fromkeys([*seeded, *host.favourites])

@@ -108,7 +108,7 @@ class Flights:
         """A fresh response that ends the flight. A stale one is stored, to revalidate or fall back on."""
         request, stale = flight.request, flight.stale
         # A page guessed for another address sets off the same check as an outsider that a local one would.
-        is_unchecked = self._engine.memory.open_to_outsiders(request.key, time()) is None
+        is_unchecked = self._engine.memory.open_to_outsiders(request.subject, time()) is None
         any_address = is_unchecked and not (flight.outsider or flight.failures or stale)
         suitable = [copy for copy in copies if copy.entry.suits(request)]
         others = [copy for copy in copies if any_address and copy.entry.suits(request, any_address=True)]
@@ -131,7 +131,7 @@ class Flights:
         """Another node has found the URL unshareable, so those who wait here need not find it out again."""
         if reason := Reason.__members__.get(landing.unshareable or ""):
             engine = self._engine
-            engine.memory.mark_unshareable(flight.request.key, reason)
+            engine.memory.mark_unshareable(flight.request.subject, reason)
             engine.departures.close_to_newcomers(flight)
             waiters, flight.waiters = flight.waiters, []
             for waiter in waiters:
@@ -144,7 +144,7 @@ class Flights:
             return
         if self._withdraws(flight, entry, passage.statuses if passage else set()):
             self._purges.announce(Purge.of_page(flight.request.profile.host, flight.request.line.page))
-        unshareable = self._engine.memory.why_unshareable(flight.request.key)
+        unshareable = self._engine.memory.why_unshareable(flight.request.subject)
         label = None
         if entry and not unshareable and self._valkey.joined and self._unsent_bytes < _MOST_UNSENT_BYTES:
             # Labelled now: each purge up to this position has been held against the flight.

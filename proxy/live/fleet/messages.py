@@ -67,6 +67,7 @@ class Label(Message):
     born: FiniteFloat  # on Valkey's clock
     origin_time: Annotated[FiniteFloat, Field(ge=0)]
     partition: bytes
+    variants: tuple[bytes, ...] = (b"",)
     vary: tuple[bytes, ...]
     selector: tuple[bytes | None, ...]
     accept: bytes | None

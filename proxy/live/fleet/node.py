@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ....config.errors import UserError
 from ...core.purge import Purge
+from .cookies import CookieSync
 from .flights import Flights
 from .follower import Follower
 from .hinting import Hinting
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from ..server import Server
 
 _ROUND = 0.5
+_COOKIES_EVERY = 0.01
 _RECOUNT_EVERY = 120
 
 
@@ -48,10 +50,12 @@ class Node:
         self._flights = Flights(valkey, server.dispatcher, self._shelf, self._leases, self._purges)
         self._warming = Warming(self._id, valkey, self._roster, engine.warmer, server.traffic)
         self._hinting = Hinting(self._id, valkey, server.dispatcher, self._shelf, self._leases)
+        self._cookies = CookieSync(valkey, engine)
         self._follower = Follower(valkey, self._purges, server.dispatcher.obey)
         self._follower.listen("landings", self._leases.landed)
         self._follower.listen("visits", self._warming.hear)
         self._follower.listen("hints", self._hinting.hear)
+        self._follower.listen("cookies", self._cookies.hear)
 
     async def start(self) -> None:
         """Tries once to join before it returns, so that the first visitors are not served alone."""
@@ -64,11 +68,13 @@ class Node:
         self._purges.take_over_abandoned()
         with suppress(Alone):
             await self._follower.join()
+            await self._cookies.exchange()
             await self._beat()
         self._every(0, self._follower.follow)
         self._every(0, self._purges.send)
         self._every(0, self._warming.tell)
         self._every(0, self._hinting.tell)
+        self._every(_COOKIES_EVERY, self._cookies.exchange)
         self._every(RENEW_EVERY, self._leases.renew)
         self._every(_ROUND, self._keep_standing)
         self._every(_ROUND, self._keeper.keep)
@@ -90,6 +96,7 @@ class Node:
         self._server.engine.cut_off = not joined
         if not joined:
             self._leases.wake_all()
+            self._cookies.cut_off()
 
     async def _keep_standing(self) -> None:
         self._purges.take_over_abandoned()

@@ -131,7 +131,7 @@ class Shelf:
     def lease_for(self, request: Request, copies: list[Copy]) -> str:
         """The same for requests that expect one response, as far as the shared variants tell."""
         selector = request.select(copies[0].entry.vary) if copies else ()
-        return digest(self.rules, request.key, request.profile.partition, selector)
+        return digest(self.rules, request.subject, request.profile.partition, selector)
 
     async def take(self, copy: Copy, request: Request) -> Entry | None:
         """None if the response has been replaced, removed or purged since its label was read."""
@@ -157,7 +157,7 @@ class Shelf:
         terms = judge(response, False, rule, engine.settings.cache, now, now)
         if not isinstance(terms, Terms):
             return None
-        varies_by = audience_of(request, response, terms, True, False).vary
+        varies_by = audience_of(request, response, terms, True, False, label.variants).vary
         if not set(varies_by) <= set(label.vary) or terms.guessed != (label.accept is not None):
             return None
         terms = terms._replace(born=min(now, label.born - self._valkey.clock_ahead))
@@ -171,7 +171,7 @@ def name_of(key: Key) -> str:
 
 
 def _audience(label: Label) -> Audience:
-    return Audience(label.partition, label.vary, label.selector, label.accept, label.address)
+    return Audience(label.partition, label.variants, label.vary, label.selector, label.accept, label.address)
 
 
 def _variant(rules: str, label: Label) -> str:

@@ -15,12 +15,18 @@ from support.bench import Bench, page
 PATHS = ["/a", "/b"]
 OFFICE = "10.0.0.1"
 BALANCER = "10.9.9.9"
+COOKIES = [
+    "id=1", "id=2", "_ga=1", "_ga=2; id=1", "tag=1", "new=1", "tag=2; lang=de", "lang=de", "lang=en",
+    "lang=de; id=2", "lang=de; lang=en", "lang=" + "x" * 70, "AWSALB=7",
+]  # fmt: skip
+POLICIES = [{}, {"vary_cookies": ["lang"]}, {"vary_cookies": ["lang"], "session_cookies": ["id"]}]
 LONG_AGO = "Wed, 01 Jan 2020 00:00:00 GMT"
 
 visitors = st.fixed_dictionaries(
     {"client": st.sampled_from([OFFICE, "198.51.100.1", "198.51.100.2"])},
     optional={
-        "cookie": st.sampled_from(["id=1", "id=2", "_ga=1", "_ga=2; id=1"]),
+        "cookie": st.sampled_from(COOKIES),
+        "x_theme": st.sampled_from(["dark", "light"]),
         "accept_language": st.sampled_from(["de", "fr"]),
         "accept_encoding": st.sampled_from(["gzip", "br"]),
     },
@@ -47,7 +53,11 @@ habits = st.sampled_from(
         {"cache_control": "max-age=10"},
         {"cache_control": "max-age=10, stale-while-revalidate=20, stale-if-error=20"},
         {"cache_control": "max-age=10", "vary": "Accept-Language"},
+        {"cache_control": "max-age=10", "vary": "X-Theme"},
         {"cache_control": "max-age=10", "set_cookie": "new"},
+        {"cache_control": "max-age=10", "set_cookie": "AWSALB"},
+        {"cache_control": "max-age=10", "set_cookie": "lang"},
+        {"cache_control": "max-age=10", "content_type": "text/css"},
         {"cache_control": "max-age=10", "content_encoding": "gzip"},
         {"cache_control": "private, max-age=10"},
         {"cache_control": "no-cache"},
@@ -76,8 +86,9 @@ steps = st.one_of(
 class World:
     """An origin that writes into each body all that it was made from."""
 
-    def __init__(self, first_habits, balanced):
-        self.site = Bench(cache={"page_ttl": 10}, trusted_proxies=[BALANCER] if balanced else [])
+    def __init__(self, first_habits, balanced, policy):
+        self.policy = policy
+        self.site = Bench(cache={"page_ttl": 10} | policy, trusted_proxies=[BALANCER] if balanced else [])
         self.balanced = balanced
         self.habits = dict(zip(PATHS, first_habits, strict=True))
         self.edits = dict.fromkeys(PATHS, 0)
@@ -97,13 +108,20 @@ class World:
         made |= {"site": (asked.headers["x-forwarded-proto"], asked.headers["host"]), "target": asked.target}
         made |= {"edit": self.edits[path], "padding": "x" * 300}
         if "vary" in habit:
-            made["language"] = asked.headers.get("accept-language")
+            made["varied"] = {
+                habit["vary"].lower().replace("-", "_"): asked.headers.get(habit["vary"].lower())
+            }
+        made |= {"visit": asked.headers.get("x-visit")} if habit.get("set_cookie") == "new" else {}
+        made["shared"] = "max-age" in habit.get("cache_control", "max-age") and "private" not in str(habit)
+        made["asset"] = "content_type" in habit
         if habit.get("cache_control", "private").startswith(("private", "no-cache")):
             made["office"] = asked.client == OFFICE
-        if "set_cookie" in habit:
-            habit["set_cookie"] = (
-                f"for={asked.headers['x-visit']}" if "x-visit" in asked.headers else "for=nobody"
-            )
+        if name := habit.pop("set_cookie", None):
+            value = "en" if name == "lang" else "1"
+            if name != "lang" or "lang=" not in (made["cookie"] or ""):
+                habit["set_cookie"] = (
+                    f"{name}={value}; For={asked.headers.get('x-visit')}; Had={made['cookie']}"
+                )
         etag = f'"{hash(json.dumps(made))}"'
         body = json.dumps(made).encode()
         if "content_encoding" in habit and "gzip" in asked.headers.get("accept-encoding", ""):
@@ -118,7 +136,14 @@ class World:
         sent = visitor | quirk
         arrived = relayed(sent) if self.balanced else sent
         visit = self.site.start(path + query, x_visit=len(self.visits), **arrived)
-        self.visits.append((visit, path, query, sent, self.edits[path]))
+        self.visits.append((visit, path, query, sent, self.edits[path], self.naming()))
+
+    def naming(self):
+        """The cookies that name someone, by the settings and by what visitors have been given so far."""
+        if "session_cookies" not in self.policy:
+            return {"id", "tag", "new"} | (set() if self.policy else {"lang"})
+        given = [visit.headers.get("set-cookie", "") for visit, *_ in self.visits if visit.status]
+        return {"id"} | {"new" for text in given if text.startswith("new=")}
 
     def land(self, index, mishap=None):
         if self.site.flights:
@@ -127,9 +152,10 @@ class World:
     def warm(self, path):
         """In the latest visitor's variant, whoever they are."""
         if self.visits:
-            engine, visitor = self.site.engine, self.visits[-1][0].request.profile
-            profile = outsider_profile(visitor, [b"accept-language"], engine.vocabulary)
-            engine.warm(outsider_request(profile, path, self.site.now), self.site.now)
+            engine, visitor = self.site.engine, self.visits[-1][0].request
+            profile = outsider_profile(visitor.profile, [b"accept-language", b"x-theme"], engine.vocabulary)
+            variant = visitor.cookies.variant or b""
+            engine.warm(outsider_request(profile, path, self.site.now, variant), self.site.now)
             self.site.obey()
 
     def become(self, path, habit):
@@ -150,9 +176,25 @@ def relayed(sent):
     return sent | told | {"client": BALANCER, "scheme": "http"}
 
 
-def check(balanced, number, visit, path, query, sent, edit):
+def cookies_in(header):
+    return [tuple(pair.split("=")) for pair in header.split("; ")] if header else []
+
+
+def check_cookies(made, sent, naming):
+    """The page was made from the visitor's own cookies, or from their language alone."""
+    theirs, used = cookies_in(sent), cookies_in(made["cookie"])
+    if used == theirs:
+        return
+    assert made["shared"] and "visit" not in made, "a page that is not shared lacked its visitor's cookies"
+    assert made["asset"] or naming.isdisjoint(name for name, _ in theirs)
+    language = [pair for pair in theirs if pair[0] == "lang" and "lang" not in naming]
+    assert (used or [("lang", "en")]) == (language or [("lang", "en")])
+
+
+def check(balanced, number, visit, path, query, sent, edit, naming):
     assert visit.status is not None, "a visitor was left waiting"
-    assert visit.headers.get("set-cookie") in (None, f"for={number}")
+    given = visit.headers.get("set-cookie")
+    assert given is None or given.endswith(f"; For={number}; Had={sent.get('cookie')}")
     if visit.status not in (200, 206):
         assert visit.status in (502, 503)
         return
@@ -162,15 +204,16 @@ def check(balanced, number, visit, path, query, sent, edit):
     if sent.get("method") != "HEAD":
         decompress = {"gzip": gzip.decompress, "br": brotli.decompress, None: bytes}[coding]
         assert json.loads(decompress(visit.body)) == made
-    cookie = sent.get("cookie")
 
     assert made["edit"] >= edit
-    assert made["cookie"] == cookie or (made["cookie"] is None and "id=" not in cookie)
-    assert (made["authorization"], made["x-api-key"]) == (sent.get("authorization"), sent.get("x_api_key"))
+    check_cookies(made, sent.get("cookie"), naming)
+    credentials = made["authorization"], made["x-api-key"]
+    theirs = sent.get("authorization"), sent.get("x_api_key")
+    assert credentials == theirs or (made["asset"] and credentials == (None, None))
     assert made["x-forwarded-host"] == (sent.get("x_forwarded_host") if balanced else None)
     assert made["site"] == [sent.get("scheme", "http"), sent.get("host", "site.example")]
     assert made["target"] in (path, path + query)
-    assert made.get("language", sent.get("accept_language")) == sent.get("accept_language")
+    assert all(sent.get(name) == value for name, value in made.get("varied", {}).items())
     assert not made.get("office") or sent["client"] == OFFICE
 
 
@@ -178,9 +221,14 @@ def test_no_visitor_gets_what_was_made_for_another_or_what_was_purged():
     outcomes = set()
 
     @settings(max_examples=400)
-    @given(st.tuples(habits, habits), st.booleans(), st.lists(steps, min_size=25, max_size=80))
-    def play(first_habits, balanced, script):
-        world = World(first_habits, balanced)
+    @given(
+        st.tuples(habits, habits),
+        st.booleans(),
+        st.sampled_from(POLICIES),
+        st.lists(steps, min_size=25, max_size=80),
+    )
+    def play(first_habits, balanced, policy, script):
+        world = World(first_habits, balanced, policy)
         for name, *arguments in script:
             getattr(world, name)(*arguments)
         world.site.settle()

@@ -46,8 +46,8 @@ def test_a_range_lies_inside_the_body(ranges, length):
 
 @given(soup(b"_ga", b"=", b";", b" ", b'"'))
 def test_a_session_cookie_is_seen_whatever_comes_before_it(before):
-    assert not VOCABULARY.identity.is_only_analytics(before + b"; id=1")
-    assert b"id" in VOCABULARY.identity.naming_cookies(before + b"; id=1")
+    assert VOCABULARY.cookies.read(before + b"; id=1").personal
+    assert b"id" in VOCABULARY.cookies.naming(before + b"; id=1")
 
 
 @given(st.binary(max_size=50))

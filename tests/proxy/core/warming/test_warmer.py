@@ -385,3 +385,23 @@ def test_a_forgotten_host_leaves_no_favourites_behind(monkeypatch):
         site.get("/", host=f"{number}.site.example")
 
     assert alive() - before < 2000
+
+
+def test_the_next_page_is_warmed_in_the_visitors_language_and_with_no_other_cookie():
+    site = WarmingBench(CHAIN, cache={"vary_cookies": ["lang"]})
+
+    site.get("/", cookie="lang=de; _ga=1")
+
+    assert {asked.headers["cookie"] for asked in site.asked} == {"lang=de"}
+    assert site.get("/a", cookie="lang=de").outcome is Outcome.HIT
+
+
+def test_a_click_sent_as_a_prefetch_warms_at_once_and_prefetches_from_one_page_make_no_path():
+    site = WarmingBench([*PAIRS, *CHAIN])
+    site.get("/ask/1")
+
+    for target in ("/ask/2", "/ask/3"):
+        visit = site.get(target, sec_purpose="prefetch", referer="http://site.example/ask/1")
+
+    assert "/answer/3" in site.warmed
+    assert site.warmer.visitors.recent(visitors.visitor_id(visit.request), site.now) == ("/ask/1", "/ask/3")
