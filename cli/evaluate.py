@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..model.logs.fields import printable
-from .options import Json, LogFormat
+from .options import Config, Json, LogFormat
 from .reading import Logs, Sessions, SiteFolder, logs_or_sessions, reading
 
 if TYPE_CHECKING:
@@ -21,18 +21,24 @@ def evaluate(
         bool, typer.Option("--stages", help="Also score each stage of the published method.")
     ] = False,
     log_format: LogFormat = None,
+    config: Config = None,
     as_json: Json = False,
 ) -> None:
     """Learn from the first 70% of visits, and score each method on the clicks of the rest."""
     paths = logs_or_sessions(logs, sessions)
 
+    from ..config.load import load_settings
     from ..model import evaluation
     from ..model.links import links_in_folder
+    from ..model.pages import page_namer
     from ..model.visits.sources import read_session_views, read_views
 
+    page_of = page_namer(load_settings(config, {}).cache.tracking_parameters)
     with reading(paths) as read:
-        views = read_session_views(sessions, read) if sessions else read_views(paths, log_format, read)
-    result = evaluation.evaluate(views, lambda _: links_in_folder(site) if site else (), stages)
+        views = (
+            read_session_views(sessions, read) if sessions else read_views(paths, log_format, read, page_of)
+        )
+    result = evaluation.evaluate(views, lambda _: links_in_folder(site, page_of) if site else (), stages)
     if as_json:
         scores = {"methods": _as_json(result.methods), "stages": _as_json(result.stages)}
         print(json.dumps(result._asdict() | scores | {"choices": result.choices._asdict()}))

@@ -9,7 +9,7 @@ import typer
 
 from ..config.errors import UserError
 from ..model.logs.fields import host_of, printable, target_of
-from ..model.pages import page_of
+from ..model.pages import PageOf, page_namer
 from .options import Config, Json, State
 
 if TYPE_CHECKING:
@@ -38,9 +38,11 @@ def predict(
     from ..config.state import StateFolder
     from ..model.knowledge import Knowledge
 
-    site = _site(Knowledge.load(StateFolder(load_settings(config, {"state": state}).state).model), host)
+    settings = load_settings(config, {"state": state})
+    page_of = page_namer(settings.cache.tracking_parameters)
+    site = _site(Knowledge.load(StateFolder(settings.state).model), host)
     for words in [pages] if pages else _histories():
-        history = [_page(site, word) for word in words]
+        history = [_page(site, word, page_of) for word in words]
         found = site.explain(history, top, method)
         if as_json:
             print(json.dumps({"pages": [each._asdict() for each in found]}), flush=True)
@@ -67,6 +69,6 @@ def _site(knowledge: "Knowledge", host: str | None) -> "Site":
     return site
 
 
-def _page(site: "Site", word: str) -> str:
+def _page(site: "Site", word: str, page_of: PageOf) -> str:
     """A pasted URL names its page too."""
     return word if site.knows(word) else page_of(target_of(word).partition("#")[0]) or word

@@ -24,6 +24,7 @@ def train(
     from ..config.state import StateFolder
     from ..model.history.intake import import_logs, import_sessions
     from ..model.links import save_site_links
+    from ..model.pages import page_namer
     from ..model.training import retrain
 
     paths = logs_or_sessions(logs, sessions)
@@ -31,7 +32,7 @@ def train(
     folder = StateFolder(settings.state)
     _refuse_anothers(folder.path)
     if site:
-        save_site_links(folder, site)
+        save_site_links(folder, site, page_namer(settings.cache.tracking_parameters))
     with reading(paths) as read:
         if sessions:
             new = import_sessions(folder, sessions, read)

@@ -12,7 +12,7 @@ from ..config.errors import UserError
 from ..config.state import StateFolder
 from .history.database import opened, transaction
 from .logs.fields import host_of, split_url
-from .pages import page_of
+from .pages import PageOf, page_of
 from .visits.kinds import Kind, kind_of
 
 FORMAT = 1
@@ -34,7 +34,7 @@ _QUERY_SAFE = "".join(set(punctuation) - set("\"#<>'"))
 _INDEXES = ("index.html", "index.htm")
 
 
-def links_in(html: bytes, host: str, page: str) -> list[str]:
+def links_in(html: bytes, host: str, page: str, page_of: PageOf = page_of) -> list[str]:
     """The site's other pages that a page links to, in document order, as a browser would ask for them."""
     from selectolax.lexbor import LexborHTMLParser
 
@@ -49,8 +49,8 @@ def links_in(html: bytes, host: str, page: str) -> list[str]:
         base = _joined(base, declared.attributes["href"] or "") or base
     found: dict[str, None] = {}
     for anchor in islice(tree.css("a[href]:not([download]), area[href]"), _MOST_ANCHORS):
-        target = _page_at(_joined(base, anchor.attributes["href"] or ""), site)
-        if target and target != page:
+        target = _target_at(_joined(base, anchor.attributes["href"] or ""), site)
+        if target and (target := page_of(target)) != page:
             found[target] = None
             if len(found) == MOST_LINKS:
                 break
@@ -65,7 +65,7 @@ def _joined(base: str, href: str) -> str:
         return ""
 
 
-def _page_at(url: str, site: str) -> str | None:
+def _target_at(url: str, site: str) -> str | None:
     try:
         parts = urlsplit(url)
     except ValueError:
@@ -75,10 +75,10 @@ def _page_at(url: str, site: str) -> str | None:
     target = quote(parts.path or "/", _PATH_SAFE)
     if parts.query:
         target += "?" + quote(parts.query, _QUERY_SAFE)
-    return page_of(target) if kind_of(target) is Kind.PAGE else None
+    return target if kind_of(target) is Kind.PAGE else None
 
 
-def links_in_folder(folder: Path) -> Iterator[tuple[str, list[str]]]:
+def links_in_folder(folder: Path, page_of: PageOf = page_of) -> Iterator[tuple[str, list[str]]]:
     """Each HTML file's page and links, taking the folder as the root of the site."""
     if not folder.is_dir():
         raise UserError(f"{folder}: not a folder. --site takes the root of the site's HTML files.")
@@ -89,7 +89,7 @@ def links_in_folder(folder: Path) -> Iterator[tuple[str, list[str]]]:
             if path.suffix.lower() in (".html", ".htm", ".xhtml") and path.is_file():
                 found = True
                 page = "/" + quote(os.fsencode(path.relative_to(folder)), _PATH_SAFE.replace("%", ""))
-                links = links_in(_head_of(path), "", page)
+                links = links_in(_head_of(path), "", page, page_of)
                 yield page, links
                 if path.name in _INDEXES:
                     yield page.removesuffix(path.name), links
@@ -110,9 +110,9 @@ def save_links(state: StateFolder, links: Mapping[tuple[str, str], Sequence[str]
     _save(state, ((host_of(host), page, targets) for (host, page), targets in links.items()))
 
 
-def save_site_links(state: StateFolder, folder: Path) -> None:
+def save_site_links(state: StateFolder, folder: Path, page_of: PageOf = page_of) -> None:
     """The links in the site's files replace those of an earlier folder, and hold for every host."""
-    pages = list(islice(links_in_folder(folder), MOST_SOURCES))
+    pages = list(islice(links_in_folder(folder, page_of), MOST_SOURCES))
     _save(state, (("", page, targets) for page, targets in pages), replacing="")
 
 
@@ -136,7 +136,7 @@ def _save(
             )
 
 
-def stored_links(state: StateFolder, host: str) -> Iterator[tuple[str, list[str]]]:
+def stored_links(state: StateFolder, host: str, page_of: PageOf = page_of) -> Iterator[tuple[str, list[str]]]:
     """Each page's links. Those seen in the host's own answers stand in place of those from files."""
     if not _path(state).exists():
         return
@@ -144,9 +144,13 @@ def stored_links(state: StateFolder, host: str) -> Iterator[tuple[str, list[str]
     with opened(_path(state), FORMAT, _SCHEMA) as db:
         for source in dict.fromkeys([host, ""]):
             for page, targets in db.execute("SELECT page, targets FROM links WHERE host = ?", (source,)):
-                if page not in done:
+                # They may have been saved before a parameter was known as tracking.
+                if (page := page_of(page)) not in done:
                     done.add(page)
-                    yield page, targets.split("\n") if targets else []
+                    links = targets.split("\n") if targets else []
+                    if "?" in targets:
+                        links = list(dict.fromkeys(map(page_of, links)))
+                    yield page, [link for link in links if link != page]
 
 
 def _path(state: StateFolder) -> Path:

@@ -12,6 +12,8 @@ from .history.store import open_history
 from .knowledge import Knowledge
 from .learning import learn
 from .links import stored_links
+from .pages import page_namer
+from .visits.folding import folded
 from .visits.people import people_in
 
 
@@ -30,12 +32,13 @@ def retrain(state: StateFolder, settings: Settings) -> Report:
     With no views to learn from, it leaves the file as it is, or absent."""
     started = time.monotonic()
     new_lines = digest(state, settings)
+    page_of = page_namer(settings.cache.tracking_parameters)
     # Otherwise a slow trainer could replace a model made from later history.
     with sole_use(state, "training.lock"):
         with open_history(state) as history:
-            views = people_in(history.requests())
+            views = people_in(folded(history.requests(), page_of))
         previous = _previous(state)
-        knowledge = learn(views, previous, lambda host: stored_links(state, host))
+        knowledge = learn(views, previous, lambda host: stored_links(state, host, page_of))
         if knowledge.sites:
             knowledge.save(state.model)
 

@@ -15,6 +15,7 @@ from ..crawlers.identify import crawler_of
 from ..logs.files import BLOCK, decoded
 from ..logs.parser import Parser
 from ..logs.reader import Part, Reading, read_parts
+from ..pages import PageOf, page_namer
 from ..visits.repeats import Sieve
 from ..visits.requests import requests_in
 from ..visits.sources import read_sessions
@@ -34,11 +35,12 @@ def import_logs(
     reading: Reading | None = None,
 ) -> int:
     """Returns how many of the lines were new."""
+    page_of = page_namer(settings.cache.tracking_parameters)
     with open_history(state) as history:
         tally, sieve, new = _tally(state, settings), Sieve(history.secret), 0
         for part in read_parts(paths, log_format, reading):
             with transaction(history.db):
-                new += _count(history, tally, sieve, part)
+                new += _count(history, tally, sieve, part, page_of)
         history.trim()
     return new
 
@@ -67,12 +69,12 @@ def digest(state: StateFolder, settings: Settings) -> int:
     A position moves in the transaction that counts the lines before it, so a kill loses nothing."""
     # Otherwise the slower of two could move a position back, or go on with the secret of a replaced history.
     with sole_use(state, "digest.lock"), open_history(state) as history:
-        tally = _tally(state, settings)
+        tally, page_of = _tally(state, settings), page_namer(settings.cache.tracking_parameters)
         positions = dict(history.db.execute("SELECT file, position FROM positions"))
         new = 0
         for path in sorted(state.logs.glob("access-*.log")):
             try:
-                new += _digest_file(history, tally, path, positions.pop(path.name, 0))
+                new += _digest_file(history, tally, path, positions.pop(path.name, 0), page_of)
             except FileNotFoundError:
                 continue  # it expired just now
         with transaction(history.db):
@@ -87,7 +89,7 @@ def _tally(state: StateFolder, settings: Settings) -> Tally:
     return Tally(settings.model_copy(update={"state": state.path}))
 
 
-def _digest_file(history: History, tally: Tally, path: Path, position: int) -> int:
+def _digest_file(history: History, tally: Tally, path: Path, position: int, page_of: PageOf) -> int:
     size = path.stat().st_size
     if size == position:
         return 0
@@ -108,17 +110,17 @@ def _digest_file(history: History, tally: Tally, path: Path, position: int) -> i
             position += len(whole or block)
             part = Part(0, list(parser.batches(decoded(whole))))
             with transaction(history.db):
-                new += _count(history, tally, sieve, part)
+                new += _count(history, tally, sieve, part, page_of)
                 history.db.execute("INSERT OR REPLACE INTO positions VALUES (?, ?)", (path.name, position))
     return new
 
 
-def _count(history: History, tally: Tally, sieve: Sieve, part: Part) -> int:
+def _count(history: History, tally: Tally, sieve: Sieve, part: Part, page_of: PageOf) -> int:
     """To be called in a transaction."""
     count = 0
     for batch, visitors, new in sieve.sift(part, history.admit):
         count += int(new.sum())
-        history.add(requests_in(batch, visitors, new), batch.time.max())
+        history.add(requests_in(batch, visitors, new, page_of), batch.time.max())
         crawling = new & batch.agent.array(lambda agent: crawler_of(agent) is not None)
         for record in batch.take(np.flatnonzero(crawling)).records():
             tally.add(record)

@@ -14,7 +14,7 @@ from ..logs.batch import Batch
 from ..logs.column import Column, Numbering
 from ..logs.fields import split_url, target_of
 from ..logs.record import Purpose
-from ..pages import page_of
+from ..pages import PageOf
 from .agents import looks_like_person
 from .kinds import VIEW_STATUSES, Kind, can_name_page, is_html, kind_of
 
@@ -98,7 +98,7 @@ def visitors_of(batch: Batch, secret: bytes) -> Array:
     return mixed(addresses, batch.agent.array(fingerprint, np.uint64))
 
 
-def requests_in(batch: Batch, visitors: Array, wanted: Array) -> Requests:
+def requests_in(batch: Batch, visitors: Array, wanted: Array, page_of: PageOf) -> Requests:
     """`wanted` leaves rows out."""
     kind = batch.target.array(kind_of, np.uint8)
     typed = batch.content_type.array(bool)
@@ -117,7 +117,7 @@ def requests_in(batch: Batch, visitors: Array, wanted: Array) -> Requests:
     opened["host"] = hosts.codes
     opened["page"] = pages.codes
     opened["page_print"] = pages.array(fingerprint, np.uint64)
-    opened["referrer_host"], opened["referrer_page"] = _referrer_prints(batch.referrers(rows))
+    opened["referrer_host"], opened["referrer_page"] = _referrer_prints(batch.referrers(rows), page_of)
     opened["origin_time"] = batch.origin_time[rows]
     navigated = batch.purpose.array((Purpose.NAVIGATE, Purpose.HINTED).__contains__)
     opened["certainty"] = np.where(navigated, NAVIGATED, np.where(typed, TYPED, GUESSED))[rows]
@@ -139,12 +139,13 @@ def _from_browser(batch: Batch) -> Array:
     return ~batch.outcome.array(bool)
 
 
-def _referrer_prints(referrers: Column[str]) -> Array:
-    return np.array(list(map(_prints_of_url, referrers.values)), np.uint64).reshape(-1, 2)[referrers.codes].T
+def _referrer_prints(referrers: Column[str], page_of: PageOf) -> Array:
+    prints = [_prints_of_url(url, page_of) for url in referrers.values]
+    return np.array(prints, np.uint64).reshape(-1, 2)[referrers.codes].T
 
 
 @lru_cache(maxsize=1 << 15)
-def _prints_of_url(url: str) -> tuple[int, int]:
+def _prints_of_url(url: str, page_of: PageOf) -> tuple[int, int]:
     host, target = split_url(url)
     return fingerprint(host), fingerprint(page_of(target_of(target)))
 

@@ -10,6 +10,7 @@ from ...config.errors import UserError
 from ..logs.column import Column
 from ..logs.files import name_of, read_blocks
 from ..logs.reader import Reading, read_parts
+from ..pages import PageOf, page_of
 from .people import people_in
 from .repeats import Seen, Sieve
 from .requests import (
@@ -30,11 +31,16 @@ _SHAPE = "A sessions file has one visit a line, with pages as words."
 _LOG_LINE = re.compile(r'\] "[A-Z]+ \S+ HTTP/|^\{"|^#Fields:', re.MULTILINE)
 
 
-def read_views(paths: Iterable[Path], log_format: str | None = None, reading: Reading | None = None) -> Views:
+def read_views(
+    paths: Iterable[Path],
+    log_format: str | None = None,
+    reading: Reading | None = None,
+    page_of: PageOf = page_of,
+) -> Views:
     gathering, sieve, seen = Gathering(), Sieve(b""), Seen()
     for part in read_parts(paths, log_format, reading):
         for sifted in sieve.sift(part, seen.admit):
-            gathering.add(requests_in(*sifted))
+            gathering.add(requests_in(*sifted, page_of))
     return people_in(gathering.whole())
 
 

@@ -16,6 +16,10 @@ from .traffic import Traffic
 # Loaded, a model takes half as much again as its file, and there are two of them during a swap.
 _MEMORY_TO_FILE = 3
 _SMALL_MODEL = 4 << 20
+_JOB_SETTINGS: dict[str, Any] = {
+    **dict.fromkeys(["state", "crawlers", "training", "log"], True),
+    "cache": {"tracking_parameters"},
+}
 
 _log = logging.getLogger(__name__)
 
@@ -53,7 +57,7 @@ class Trainer:
 
     async def train(self) -> None:
         await self._write_out()
-        settings = self._engine.settings.model_dump_json(include={"state", "crawlers", "training", "log"})
+        settings = self._engine.settings.model_dump_json(include=_JOB_SETTINGS)
         try:
             report = await run_job("training_job", settings.encode())
         except UserError as error:
