@@ -5,6 +5,7 @@ from typing import Any, Self
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from ...model.pages import PageOf
 from ..core.purge import Purge
 from ..live.server import Server
 
@@ -14,7 +15,7 @@ class Order(BaseModel):
 
     url: str | None = Field(None, min_length=1)
     prefix: str | None = Field(None, min_length=1)
-    tag: str | None = Field(None, pattern=r"[^\s,]")
+    tag: str | None = Field(None, pattern=r"[^\s,|]")
     all: bool = False
     soft: bool = False
 
@@ -24,17 +25,17 @@ class Order(BaseModel):
             raise ValueError("give exactly one of url, prefix, tag and all")
         return self
 
-    def purge(self) -> Purge:
+    def purge(self, page_of: PageOf) -> Purge:
         if self.tag:
             return Purge.of_tags(self.tag, self.soft)
         if url := self.url or self.prefix:
-            return Purge.of_url(url, prefix=bool(self.prefix), soft=self.soft)
+            return Purge.of_url(url, bool(self.prefix), self.soft, page_of)
         return Purge("all", soft=self.soft)
 
 
 async def purge(request: web.Request, server: Server) -> web.Response:
     try:
-        wanted = (await _order_in(request)).purge()
+        wanted = (await _order_in(request)).purge(server.engine.vocabulary.page_of)
     except ValidationError as error:
         first = error.errors()[0]
         return _refusal(": ".join([*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")]))

@@ -33,6 +33,13 @@ class Announce(NamedTuple):
     purge: Purge
 
 
+class Confirm(NamedTuple):
+    """Sweep the store until this purge's count is whole, then answer the request with its confirmation."""
+
+    request: Request
+    purge: Purge
+
+
 class LogView(NamedTuple):
     """A page that the browser had prefetched was opened. No request came for it, so log this one."""
 
@@ -40,4 +47,4 @@ class LogView(NamedTuple):
     reply: Reply
 
 
-Command = Fetch | Answer | Prepare | Announce | LogView
+Command = Fetch | Answer | Prepare | Announce | Confirm | LogView

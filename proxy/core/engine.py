@@ -10,7 +10,7 @@ from ...config.settings import Settings
 from ...model.crawlers.identify import Crawler
 from .budgets import CrawlerBudgets
 from .codings import PLAIN
-from .commands import Announce, Answer, Command, Prepare
+from .commands import Announce, Answer, Command, Confirm, Prepare
 from .departures import ALONE_AFTER, Departures
 from .entry import Entry
 from .flight import Flight, Waiter
@@ -21,6 +21,8 @@ from .memory import Memory
 from .origin_cookies import OriginCookies
 from .paths import PathRules
 from .purge import PURGE_METHODS, Purge
+from .purge_answers import confirmation, refusal
+from .purge_dialects import purge_asked_by
 from .reasons import Outcome, Reason
 from .reply import Reply, hit_status, own_reply
 from .request import Request
@@ -28,6 +30,7 @@ from .store import Store
 from .vocabulary import Vocabulary
 from .warming.warmer import Warmer
 
+_FIRST_SWEEP = 100
 _Result = TypeVar("_Result")
 _log = logging.getLogger(__name__)
 
@@ -182,16 +185,19 @@ class Engine:
         status = hit_status(floor(entry.expires - now))
         return self.serve(waiter, entry, now, status, Outcome.HIT if now < entry.expires else Outcome.STALE)
 
-    def _purge_request(self, request: Request, now: float) -> Reply:
+    def _purge_request(self, request: Request, now: float) -> Reply | None:
         # Through a proxy on this machine, anybody's PURGE would come from loopback.
         if request.profile.relayed or request.client not in self._purgers:
             return own_reply(403, Reason.FORBIDDEN, now)
+        if not self.settings.cache.enabled:
+            return self.departures.pass_on(request, now, Reason.DISABLED)  # the origin may be a cache
         try:
-            purge = Purge.of_request(request)
-        except ValueError:
-            return own_reply(400, Reason.BAD_REQUEST, now)
+            purge = purge_asked_by(request, self.vocabulary.page_of)
+        except ValueError as cause:
+            return refusal(cause, now)
         self.purge(purge, now)
-        if self.cut_off:
-            text = "Purged here. The fleet cannot be reached, and gets this purge when it can.\n"
-            return own_reply(202, None, now, text)
-        return own_reply(200, None, now, "Purged\n")
+        self.store.sweep(_FIRST_SWEEP)
+        if not self.store.is_sweeping(purge):
+            return confirmation(purge, self.cut_off, now)
+        self.commands.append(Confirm(request, purge))
+        return None

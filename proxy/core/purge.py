@@ -6,26 +6,44 @@ from hashlib import blake2b
 from typing import Literal
 from urllib.parse import SplitResult, unquote, urljoin, urlsplit
 
-from ...model.pages import page_of
+from ...model.pages import PageOf, page_of
 from .paths import same_host
 from .request import Key, Request
-from .response import TAG_HEADERS, Response
+from .response import Response, split_tags
 
 Scope = Literal["url", "prefix", "tag", "all"]
 
-PURGE_METHODS = ("PURGE", "BAN")
+PURGE_METHODS = ("PURGE", "BAN", "URLPURGE", "URIBAN", "PURGEKEYS", "PURGETAGS")
 
-_TAG_REQUEST_HEADERS = (*TAG_HEADERS, b"xkey-purge")
 _LONGEST_SPELLING = 2048
 
 
 def plain_spelling(page: str) -> str:
-    """One spelling for raw letters and for escapes in either case."""
+    """The one name of all the pages that a URL's purge covers. They may differ in escapes, letter case,
+    a final slash and the order of parameters."""
+    return _plain(_unescaped(page))
+
+
+def _unescaped(page: str) -> str:
     page = unquote(page, errors="backslashreplace") if "%" in page else page
     if len(page) <= _LONGEST_SPELLING:
         return page
     # Anyone can POST to a long URL, and a fleet keeps its purges.
     return page[:_LONGEST_SPELLING] + blake2b(ascii(page).encode(), digest_size=16).hexdigest()
+
+
+def _plain(unescaped: str) -> str:
+    path, _, query = unescaped.casefold().partition("?")
+    plain = path.rstrip("/") or "/"
+    if query:
+        plain += "?" + "&".join(sorted(query.replace("+", " ").split("&")))
+    return unescaped if plain == unescaped else plain  # the store then holds one string, not two
+
+
+def _slashed(unescaped: str) -> str:
+    """The spelling in which prefixes are compared: /blog/ begins /blog, but not /blogger."""
+    path, mark, query = unescaped.casefold().partition("?")
+    return f"{path.rstrip('/')}/{mark}{query.replace('+', ' ')}"
 
 
 def _target_of(url: SplitResult) -> str:
@@ -37,16 +55,21 @@ class Purge:
     """Covers both schemes and every variant. A soft purge leaves the copies, stale."""
 
     scope: Scope
-    value: str = ""  # a page or its beginning in plain spelling, or tags between spaces
+    value: str = ""  # a page or its beginning, unescaped, or tags between spaces. A fleet sends this
     host: str | None = None  # None for every host
     soft: bool = False
     count: int = field(default=0, init=False)  # stored responses it has met so far
 
     def __post_init__(self) -> None:
-        self._tags = [b" %b " % tag for tag in self.value.encode().split()] if self.scope == "tag" else []
+        value = self.value
+        self.page = _plain(value) if self.scope == "url" else ""  # in plain spelling
+        self._tags = [b" %b " % tag for tag in split_tags(value.encode())] if self.scope == "tag" else []
+        self._start = ""
+        if self.scope == "prefix":
+            self._start = _slashed(value) if value.endswith("/") or "?" in value else value.casefold()
 
     @classmethod
-    def of_url(cls, url: str, prefix: bool = False, soft: bool = False) -> "Purge":
+    def of_url(cls, url: str, prefix: bool = False, soft: bool = False, page_of: PageOf = page_of) -> "Purge":
         """`url` is a whole URL, or a path for every host. Raises ValueError."""
         host = None
         if not url.startswith("/"):
@@ -55,33 +78,29 @@ class Purge:
                 raise ValueError(f"{url!r} is neither a path nor an http or https URL")
             host = parts.netloc.rpartition("@")[2].encode("idna").decode().lower()
             url = _target_of(parts)
-        return cls.of_page(host, url.partition("#")[0], prefix, soft)
+        return cls.of_target(host, url.partition("#")[0], page_of, prefix, soft)
+
+    @classmethod
+    def of_target(cls, host: str | None, target: str, page_of: PageOf, prefix: bool, soft: bool) -> "Purge":
+        """For a purge that the owner asks for."""
+        page = page_of(target)
+        # The digest that ends a long page's name would tell its spellings apart.
+        return cls.of_page(host, page, prefix or len(_unescaped(page)) > _LONGEST_SPELLING, soft)
 
     @classmethod
     def of_page(cls, host: str | None, page: str, prefix: bool = False, soft: bool = False) -> "Purge":
         host = host and re.sub(r":(80|443)$", "", host)
-        page = plain_spelling(page_of(page))
+        page = _unescaped(page_of(page))
         return cls("prefix", page[:_LONGEST_SPELLING], host, soft) if prefix else cls("url", page, host, soft)
 
     @classmethod
     def of_tags(cls, tags: str, soft: bool = False) -> "Purge":
-        return cls("tag", " ".join(tags.replace(",", " ").split()), None, soft)
+        return cls("tag", b" ".join(split_tags(tags.encode())).decode(), None, soft)
 
     @classmethod
-    def of_request(cls, request: Request) -> "Purge":
-        """What a PURGE request asks for, in the dialects of CMS plug-ins. Raises ValueError."""
-        profile, target = request.profile, request.line.target
-        soft = (profile.get(b"soft-purge") or profile.get(b"fastly-soft-purge")) in (b"1", b"true")
-        if tags := b" ".join(filter(None, map(profile.get, _TAG_REQUEST_HEADERS))):
-            return cls.of_tags(tags.decode(), soft)
-        if (profile.get(b"x-purge-method") or b"").lower() == b"regex":
-            # The whole site is /.* or /?vhp-regex. Anything fancier purges from its first wildcard on.
-            start = re.split(r"\.[*+]|[*(\[|$]|\?vhp-regex", target.replace("\\", ""))[0]
-            return cls.of_page(profile.host, start, True, soft)
-        return cls.of_page(profile.host, target.removesuffix("*"), target.endswith("*"), soft)
-
-    @classmethod
-    def after_write(cls, request: Request, response: Response | None) -> list["Purge"]:
+    def after_write(
+        cls, request: Request, response: Response | None, page_of: PageOf = page_of
+    ) -> list["Purge"]:
         """RFC 9111 §4.4."""
         host, pages = request.profile.host, {request.line.page}
         values = response.values if response else {}
@@ -91,7 +110,7 @@ class Purge:
             except ValueError:
                 continue
             if url.netloc.lower() == host:
-                pages.add(_target_of(url))
+                pages.add(page_of(_target_of(url)))
         return [cls.of_page(host, page) for page in pages]
 
     def covers(self, key: Key, tags: bytes = b"") -> bool:
@@ -101,5 +120,6 @@ class Purge:
             return False
         if self.scope == "all":
             return True
-        page = plain_spelling(key[1])
-        return page == self.value if self.scope == "url" else page.startswith(self.value)
+        if self.scope == "url":
+            return plain_spelling(key[1]) == self.page
+        return _slashed(_unescaped(key[1])).startswith(self._start)

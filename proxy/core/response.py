@@ -6,9 +6,16 @@ from .directives import CACHE_CONTROL, CDN_CACHE_CONTROL, Directives
 from .fields import HOP_BY_HOP, Fields, by_name, format_date, members
 from .memo import Memo
 
-TAG_HEADERS = (b"surrogate-key", b"cache-tag", b"cache-tags", b"xkey")
+TAG_HEADERS = (
+    *b"surrogate-key cache-tag cache-tags xkey x-cache-tags".split(),
+    *b"x-magento-tags purge-cache-tags x-drupal-cache-tags".split(),
+)
 BODILESS = (204, 304)
 HTML = ("text/html", "application/xhtml+xml")
+
+
+def split_tags(tags: bytes) -> list[bytes]:
+    return tags.replace(b",", b" ").replace(b"|", b" ").split()
 
 
 def _media_type(content_type: bytes) -> str:
@@ -72,7 +79,7 @@ class Response:
     def tags(self) -> bytes:
         """Every cache tag between spaces. A shop sends thousands, and one string holds them cheaply."""
         given = b" ".join([self.values[name] for name in TAG_HEADERS if name in self.values])
-        return b" %b " % b" ".join(given.replace(b",", b" ").split()) if given else b""
+        return b" %b " % b" ".join(split_tags(given)) if given else b""
 
     def updated_by(self, not_modified: "Response", now: float) -> "Response":
         """RFC 9111 §3.2. The fields that describe the stored bytes stay."""

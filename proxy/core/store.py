@@ -110,7 +110,7 @@ class Store:
 
     def purge(self, purge: Purge, now: float) -> None:
         if purge.scope == "url":
-            for key in list(self._shelf(purge.value).get(purge.value, ())):
+            for key in list(self._shelf(purge.page).get(purge.page, ())):
                 for entry in self.variants(key):
                     self._apply(purge, entry, now)
             return

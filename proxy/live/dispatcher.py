@@ -1,23 +1,28 @@
 """Carries out the engine's commands."""
 
+import asyncio
 import logging
 from collections.abc import Callable
 from time import time
 
 from ...model.logs.record import Purpose
-from ..core.commands import Announce, Answer, Fetch, LogView, Prepare
+from ..core.commands import Announce, Answer, Confirm, Fetch, LogView, Prepare
 from ..core.engine import Engine
 from ..core.flight import Flight
 from ..core.purge import Purge
+from ..core.purge_answers import confirmation
 from ..core.reasons import Outcome
 from ..core.reply import Reply
+from ..core.request import Request
 from ..core.response import Response
 from .exchange import Exchange
 from .origin import Origin
 from .preparer import Preparer
+from .tasks import Tasks
 from .traffic import Traffic
 
 _LEAST_COLLECTING = 64 << 20
+_SWEEP_SLICE = 20
 
 _log = logging.getLogger(__name__)
 
@@ -33,6 +38,7 @@ class Dispatcher:
         self.on_announce: Callable[[Purge], object] = lambda purge: None
         self.divert: Callable[[Flight], bool] = lambda flight: False
         self._traffic = traffic
+        self._confirming = Tasks()
         self._obeying = False
 
     @property
@@ -57,9 +63,21 @@ class Dispatcher:
                     self._traffic.log.add([(command.request, command.reply, None)], Purpose.HINTED)
                 elif type(command) is Announce:
                     self.on_announce(command.purge)
+                elif type(command) is Confirm:
+                    self._confirming.spawn(self._confirm(command.request, command.purge))
             except Exception:
                 _log.exception("%s failed.", type(command).__name__)
         self._obeying = False
+
+    async def sweep(self, purge: Purge | None = None) -> None:
+        """Frees what wide purges covered, a slice at a time."""
+        while self.engine.store.is_sweeping(purge):
+            self.engine.store.sweep(_SWEEP_SLICE)
+            await asyncio.sleep(0)
+
+    async def _confirm(self, request: Request, purge: Purge) -> None:
+        await self.sweep(purge)
+        request.caller.answer(request, confirmation(purge, self.engine.cut_off, time()))
 
     def fetch(self, flight: Flight) -> None:
         if not self.divert(flight):

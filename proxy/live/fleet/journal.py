@@ -23,7 +23,7 @@ class Journal:
 
     def add(self, purge: Purge) -> None:
         self.position += 1
-        page = hash(purge.value) if purge.scope == "url" else None
+        page = hash(purge.page) if purge.scope == "url" else None
         self._pages.append(page)
         if page is None:
             self._wide.append((self.position, purge))

@@ -143,4 +143,4 @@ class Purges:
 
 
 def _shared_copy(notice: Notice) -> str:
-    return page_name(notice.value) if notice.scope == "url" else ""
+    return page_name(notice.purge().page) if notice.scope == "url" else ""

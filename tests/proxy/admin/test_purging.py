@@ -81,3 +81,28 @@ def test_an_unclear_order_purges_nothing_and_says_why(site):
     assert "not both" in site.admin("/purge?url=/", method="POST", body='{"url": "/shop"}').json()["error"]
     assert "neither a path" in site.purge(url="shop")["error"]
     assert purged(site) == []
+
+
+def test_a_ban_is_answered_once_a_large_store_has_been_counted(site):
+    for number in range(150):
+        site.get(f"/blog/{number}")
+    ban = b"BAN / HTTP/1.1\r\nHost: localhost\r\nCache-Tags: blog|shop\r\n\r\n"
+
+    answers = site.raw(ban + b"GET /shop HTTP/1.1\r\nHost: site.example\r\nConnection: close\r\n\r\n")
+
+    assert b"\r\n\r\nPurged 153 stored copies: tags 'blog shop'\nHTTP/1.1 200" in answers
+    assert purged(site) == PAGES[1:3]
+
+
+def test_tags_that_are_not_utf_8_are_refused(site):
+    answer = site.raw(b"BAN / HTTP/1.1\r\nHost: a\r\nCache-Tags: \xff\r\nConnection: close\r\n\r\n")
+
+    assert answer.startswith(b"HTTP/1.1 400") and b"cache-tags is not UTF-8" in answer
+
+
+def test_an_order_drops_the_owners_tracking_parameters(origin, start):
+    origin.serves("/post", cache_control="max-age=600")
+    proxy = start(cache={"tracking_parameters": ["ref"]})
+    proxy.get("/post")
+
+    assert proxy.purge(url="https://site.example/post/?ref=mail")["purged"] == 1
