@@ -2,7 +2,7 @@
 
 import re
 
-from hypothesis import assume, example, given, settings
+from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
 from forecache.proxy.core.purge import Purge
@@ -24,7 +24,6 @@ def patterns(letters):
     )
 
 
-@settings(derandomize=True)
 @given(patterns(["a", "B", "/", ".", r"\.", "a?", "b*", "[(|]", r"\(", r"\d"]), st.data())
 def test_the_prefix_of_a_pattern_covers_every_page_that_it_matches(pattern, data):
     page = data.draw(st.from_regex("/x" + pattern, fullmatch=True, alphabet="/xabB.(|1"))
@@ -33,7 +32,6 @@ def test_the_prefix_of_a_pattern_covers_every_page_that_it_matches(pattern, data
     assert Purge.of_page(None, start_of("/x" + pattern), prefix=True).covers((SITE, page))
 
 
-@settings(derandomize=True)
 @given(patterns(["a", "b", r"\-", "a+", "[ab]"]), st.data())
 def test_the_tags_of_a_pattern_are_all_that_it_matches(inner, data):
     tag = data.draw(st.from_regex(f"(?:{inner})", fullmatch=True))
@@ -42,13 +40,11 @@ def test_the_tags_of_a_pattern_are_all_that_it_matches(inner, data):
     assert tags is None or tag in tags
 
 
-@settings(derandomize=True)
 @given(st.lists(st.text("ab1:.-+*(/\\", max_size=5).map("t{}t".format), min_size=1))
 def test_a_list_of_quoted_tags_is_read_back_exactly(tags):
     assert tags_in(f"(^|,)({'|'.join(map(re.escape, tags))})(,|$)", bare=False) == tags
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.text("/a\\()[]|^$.*?%, "))
 @example("(a+)+$" * 10_000)
 @example("(" * 60_000)
@@ -58,7 +54,6 @@ def test_any_text_is_read_as_some_purge(text):
     assert tags_in(text, bare=True) != []
 
 
-@settings(derandomize=True)
 @given(st.text("/aB?&+ßΣ", max_size=8).map("/".__add__), st.integers(1, 9))
 def test_each_beginning_of_a_page_covers_it(page, length):
     assert Purge.of_page(None, page[:length].upper(), prefix=True).covers((SITE, page))
