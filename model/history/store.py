@@ -1,24 +1,27 @@
-"""history.db: browsers' page requests, and a fingerprint of each line so that none counts twice.
+"""history.db: browsers' page requests, what shows that prefetched pages were opened, and a fingerprint of
+each line so that none counts twice.
 
-Both are kept as arrays, a row for each part of a log, since a row for each line is far too slow."""
+All are kept as arrays, a row for each part of a log, since a row for each line is far too slow."""
 
 import json
 import secrets
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ...config.state import StateFolder
-from ..arrays import Array
+from ..arrays import Array, distinct, find
 from ..visits.repeats import unseen
-from ..visits.requests import CONDUCT, OPENED, Gathering, Requests
+from ..visits.requests import CONDUCT, MENTION, OPENED, PREFETCHED, Gathering, Requests, joined
 from .database import opened, transaction
 
-FORMAT = 1
+FORMAT = 2  # 1 had no prefetches and no mentions
 MOST_REQUESTS = 2_000_000
+MOST_MENTIONS = 3_000_000
 MOST_LINES = 20_000_000
 MOST_PARTS = 50_000
 MOST_REQUEST_BYTES = 200 << 20
@@ -31,7 +34,8 @@ CREATE TABLE IF NOT EXISTS lines (first REAL, last REAL, count INTEGER, identiti
 CREATE INDEX IF NOT EXISTS lines_by_time ON lines (last, first);
 CREATE TABLE IF NOT EXISTS requests (
     last REAL, count INTEGER, bytes INTEGER, names TEXT, opened BLOB, conduct BLOB
-)
+);
+CREATE TABLE IF NOT EXISTS mentions (last REAL, count INTEGER, mentions BLOB)
 """
 
 
@@ -66,6 +70,10 @@ class History:
             arrays = requests.opened.tobytes(), requests.conduct.tobytes()
             row = (last, len(requests.opened), len(names) + sum(map(len, arrays)), names, *arrays)
             self.db.execute("INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?)", row)
+        # All are kept, since the prefetch that one confirms may be in a file that has yet to be read.
+        if len(requests.mentions):
+            row = (last, len(requests.mentions), requests.mentions.tobytes())
+            self.db.execute("INSERT INTO mentions VALUES (?, ?, ?)", row)
 
     def requests(self) -> Requests:
         gathering = Gathering()
@@ -75,7 +83,17 @@ class History:
             gathering.add(
                 Requests(np.frombuffer(rows, OPENED), np.frombuffer(conduct, CONDUCT), *json.loads(names))
             )
-        return gathering.whole()
+        requests = gathering.whole()
+        prefetched = requests.opened["certainty"] == PREFETCHED
+        return replace(requests, mentions=self._mentions_by(distinct(requests.opened["visitor"][prefetched])))
+
+    def _mentions_by(self, visitors: Array) -> Array:
+        parts = [np.empty(0, MENTION)]
+        if len(visitors):
+            for (rows,) in self.db.execute("SELECT mentions FROM mentions"):
+                mentions = np.frombuffer(rows, MENTION)
+                parts.append(mentions[find(visitors, mentions["visitor"]) >= 0])
+        return joined(parts)
 
     def trim(self) -> None:
         """Forget the oldest of whatever is past its bound."""
@@ -85,6 +103,8 @@ class History:
                 f"sum(count) OVER newer > {MOST_REQUESTS} OR sum(bytes) OVER newer > {MOST_REQUEST_BYTES}",
             )
             self.db.execute(f"DELETE FROM requests WHERE {past}")
+            past = _past_bounds("mentions", f"sum(count) OVER newer > {MOST_MENTIONS}")
+            self.db.execute(f"DELETE FROM mentions WHERE {past}")
             past = _past_bounds("lines", f"sum(count) OVER newer > {MOST_LINES}")
             first, last = self.db.execute(f"SELECT min(first), max(last) FROM lines WHERE {past}").fetchone()
             if first is not None:

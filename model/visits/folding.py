@@ -30,5 +30,6 @@ def folded(requests: Requests, page_of: PageOf) -> Requests:
     logged = opened["certainty"] != GIVEN
     opened["page"][logged] = numbering.of(names)[opened["page"][logged]]
     opened["page_print"][logged] = renamed(opened["page_print"][logged])
-    opened["referrer_page"] = renamed(opened["referrer_page"])
+    for table in (opened, requests.mentions):
+        table["referrer_page"] = renamed(table["referrer_page"])
     return replace(requests, pages=list(numbering))

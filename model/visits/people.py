@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Array, begins_run, distinct, find, grouped
-from .requests import GIVEN, GUESSED, NAVIGATED, Requests, fingerprint
+from .prefetches import openings
+from .requests import GIVEN, GUESSED, HINTED, NAVIGATED, Requests, fingerprint
 from .views import Views
 
 MOST_HOSTS = 32
@@ -31,7 +32,7 @@ class _Trails:
 
 
 def people_in(requests: Requests) -> Views:
-    opened = requests.opened
+    opened = openings(requests)
     by_time = np.argsort(opened["time"], kind="stable")
     visitors, visitor = np.unique(opened["visitor"], return_inverse=True)
     by_visitor = by_time[grouped(visitor[by_time])]
@@ -138,7 +139,8 @@ def _robots(trails: _Trails, views: Array, conduct: dict[str, Array]) -> Array:
         robots |= tireless & _is_mechanical(trails.time[views], visitor, page, count)
         robots |= pages >= max(5 * _MANY_VIEWS, 20 * np.median(pages[count > 0]))
 
-    vouched = np.bincount(trails.visitor, trails.referred | (trails.certainty == NAVIGATED), visitors) > 0
+    navigated = np.isin(trails.certainty, (NAVIGATED, HINTED))
+    vouched = np.bincount(trails.visitor, trails.referred | navigated, visitors) > 0
     browsing = pages > 1
     if browsing.sum() >= _ENOUGH and vouched[browsing].mean() >= 0.5:
         robots |= ~vouched

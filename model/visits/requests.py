@@ -3,13 +3,13 @@
 Who of them is a person can only be told from the whole, in people.py."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from hashlib import blake2b
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, begins_run
 from ..logs.batch import Batch
 from ..logs.column import Column, Numbering
 from ..logs.fields import split_url, target_of
@@ -18,8 +18,8 @@ from ..pages import PageOf
 from .agents import looks_like_person
 from .kinds import VIEW_STATUSES, Kind, can_name_page, is_html, kind_of
 
-# How sure it is that a request opened a page.
-GUESSED, TYPED, NAVIGATED, GIVEN = range(4)
+# What says that a request opened a page. The history stores these numbers.
+GUESSED, TYPED, NAVIGATED, GIVEN, HINTED, PREFETCHED = range(6)
 
 # A referrer is kept only as fingerprints, 0 for none: another site's URL may hold someone's search.
 OPENED = np.dtype(
@@ -36,9 +36,14 @@ OPENED = np.dtype(
     ]
 )
 CONDUCT = np.dtype([("visitor", "<u8"), ("assets", "<u4"), ("errors", "<u4"), ("robots_txt", "<u4")])
+# An asset or a script's call whose referrer shows that a page was open. Hosts and page are fingerprints.
+MENTION = np.dtype(
+    [("time", "<f8"), ("visitor", "<u8"), ("host", "<u8"), ("referrer_host", "<u8"), ("referrer_page", "<u8")]
+)
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
-_NOT_OPENED = (Purpose.EMBED, Purpose.PREFETCH, Purpose.WARM)
+_NOT_OPENED = (Purpose.EMBED, Purpose.WARM)
+_CERTAINTY = {Purpose.NAVIGATE: NAVIGATED, Purpose.HINTED: HINTED, Purpose.PREFETCH: PREFETCHED}
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,7 @@ class Requests:
     conduct: Array  # of CONDUCT; a visitor may have several rows
     hosts: Sequence[str]
     pages: Sequence[str]
+    mentions: Array = field(default_factory=lambda: np.empty(0, MENTION))
 
 
 class Gathering:
@@ -55,6 +61,7 @@ class Gathering:
     def __init__(self) -> None:
         self._opened = [np.empty(0, OPENED)]
         self._conduct = [np.empty(0, CONDUCT)]
+        self._mentions = [np.empty(0, MENTION)]
         self._hosts = Numbering[str]()
         self._pages = Numbering[str]()
 
@@ -64,11 +71,15 @@ class Gathering:
         opened["page"] = self._pages.of(part.pages)[opened["page"]]
         self._opened.append(opened)
         self._conduct.append(part.conduct)
+        self._mentions.append(part.mentions)
 
     def whole(self) -> Requests:
-        opened = np.concatenate(list(map(_as_bytes, self._opened))).view(OPENED)
-        conduct = np.concatenate(list(map(_as_bytes, self._conduct))).view(CONDUCT)
-        return Requests(opened, conduct, list(self._hosts), list(self._pages))
+        opened, conduct, mentions = map(joined, (self._opened, self._conduct, self._mentions))
+        return Requests(opened, conduct, list(self._hosts), list(self._pages), mentions)
+
+
+def joined(tables: Sequence[Array]) -> Array:
+    return np.concatenate(list(map(_as_bytes, tables))).view(tables[0].dtype)
 
 
 def _as_bytes(table: Array) -> Array:
@@ -105,9 +116,11 @@ def requests_in(batch: Batch, visitors: Array, wanted: Array, page_of: PageOf) -
     page = kind == Kind.PAGE
     if typed.any():
         page = np.where(typed, batch.content_type.array(is_html) & batch.target.array(can_name_page), page)
-    browser = wanted & _from_browser(batch)
+    from_browser = _from_browser(batch)
+    browser = wanted & from_browser
     answered = np.isin(batch.status, VIEW_STATUSES) & batch.method.array("GET".__eq__)
-    rows = np.flatnonzero(browser & answered & page & ~batch.purpose.array(_NOT_OPENED.__contains__))
+    opens = answered & page & ~batch.purpose.array(_NOT_OPENED.__contains__)
+    rows = np.flatnonzero(browser & opens)
 
     hosts = batch.host.take(rows)
     pages = batch.target.take(rows).map(page_of)
@@ -119,8 +132,15 @@ def requests_in(batch: Batch, visitors: Array, wanted: Array, page_of: PageOf) -
     opened["page_print"] = pages.array(fingerprint, np.uint64)
     opened["referrer_host"], opened["referrer_page"] = _referrer_prints(batch.referrers(rows), page_of)
     opened["origin_time"] = batch.origin_time[rows]
-    navigated = batch.purpose.array((Purpose.NAVIGATE, Purpose.HINTED).__contains__)
-    opened["certainty"] = np.where(navigated, NAVIGATED, np.where(typed, TYPED, GUESSED))[rows]
+    said = batch.purpose.array(lambda purpose: _CERTAINTY.get(purpose, GUESSED), np.uint8)
+    opened["certainty"] = np.where((said == GUESSED) & typed, TYPED, said)[rows]
+
+    # A prerender's assets are prefetches themselves. Only our own log, known by its outcomes, has prefetches.
+    unasked = batch.purpose.array((Purpose.PREFETCH, Purpose.WARM).__contains__)
+    mentioning = browser & ~opens & ~unasked & batch.outcome.array(bool)
+    # A click in the second of its prefetch, and in another worker's file, is taken for a repeat of that line.
+    twins = from_browser & ~wanted & (said == HINTED)
+    mentions = _mentions(batch, visitors, np.flatnonzero(mentioning | twins), twins, page_of)
 
     asset = (kind == Kind.ASSET) & ~page
     deeds = {
@@ -128,7 +148,7 @@ def requests_in(batch: Batch, visitors: Array, wanted: Array, page_of: PageOf) -
         "errors": ~asset & (batch.status >= 400) & (batch.status < 500),
         "robots_txt": kind == Kind.ROBOTS_TXT,
     }
-    return Requests(opened, _conduct(visitors, browser, deeds), hosts.values, pages.values)
+    return Requests(opened, _conduct(visitors, browser, deeds), hosts.values, pages.values, mentions)
 
 
 def _from_browser(batch: Batch) -> Array:
@@ -137,6 +157,25 @@ def _from_browser(batch: Batch) -> Array:
         return browser | batch.lacks_agent
     # A log without user agents cannot tell. Ours has them, and is known by its outcomes.
     return ~batch.outcome.array(bool)
+
+
+def _mentions(batch: Batch, visitors: Array, rows: Array, of_itself: Array, page_of: PageOf) -> Array:
+    """Of those that are alike, only each minute's first and last, since a page may have many assets."""
+    mentions = np.empty(len(rows), MENTION)
+    mentions["time"], mentions["visitor"] = batch.time[rows], visitors[rows]
+    mentions["host"] = batch.host.take(rows).array(fingerprint, np.uint64)
+    mentions["referrer_host"], mentions["referrer_page"] = _referrer_prints(batch.referrers(rows), page_of)
+    own = of_itself[rows]
+    mentions["referrer_host"][own] = mentions["host"][own]
+    mentions["referrer_page"][own] = batch.target.take(rows[own]).map(page_of).array(fingerprint, np.uint64)
+    mentions = mentions[mentions["referrer_page"] != 0]
+
+    named = (mentions[name] for name in ("visitor", "host", "referrer_host", "referrer_page"))
+    alike, time = mixed(mentions["time"] // 60, *named), mentions["time"]
+    order = np.lexsort((time, alike))
+    order = order[begins_run(alike[order], time[order])]
+    first = begins_run(alike[order])
+    return mentions[order[first | np.roll(first, -1)]]
 
 
 def _referrer_prints(referrers: Column[str], page_of: PageOf) -> Array:

@@ -23,6 +23,18 @@ def own(host="example.org", content_type="text/html", purpose="-"):
     return f" host={host} scheme=https cache=miss reason=- origin=0.250 type={content_type} purpose={purpose}"
 
 
+def click(page, at, referrer, purpose="navigate", **fields):
+    return line(page, at, referrer=referrer, tail=own(purpose=purpose), **fields)
+
+
+def prefetch(page, at, referrer, **fields):
+    return click(page, at, referrer, "prefetch", **fields)
+
+
+def asset(at, referrer, purpose="embed", **fields):
+    return line("/x.css", at, referrer=referrer, tail=own(content_type="text/css", purpose=purpose), **fields)
+
+
 def log_of(visits, start=0, pause=20, referrers=False, first_visitor=0, **fields):
     """Each visit by another person, one after the other."""
     lines, at = [], start

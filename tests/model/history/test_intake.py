@@ -9,7 +9,6 @@ import pytest
 
 from forecache.config.errors import UserError
 from forecache.config.settings import Settings
-from forecache.config.state import StateFolder
 from forecache.model.crawlers.counts import Tally, mark_up
 from forecache.model.history import store
 from forecache.model.history.intake import digest, import_logs, import_sessions
@@ -17,13 +16,6 @@ from support.traffic import GOOGLEBOT, START, line, log_of, own, sessions_file, 
 
 SETTINGS = Settings()
 CRAWL = line("/", agent=GOOGLEBOT, tail=own())
-
-
-@pytest.fixture
-def state(tmp_path):
-    folder = StateFolder(tmp_path / "state")
-    folder.create()
-    return folder
 
 
 def opened(state):
