@@ -24,6 +24,13 @@ _ASSETS = {
     "js": ("*/*", "script"),
     "jpg": ("image/avif,image/webp,image/apng,image/svg+xml,image/*,*/*;q=0.8", "image"),
 }
+# As a consent banner, a CRM and a payment script leave them.
+_CONSENT = (
+    "; OptanonConsent=isGpcEnabled=0&version=202401.1.0&consentId={id}&groups=C0001%3A1%2CC0002%3A1",
+    "; cmplz_marketing=allow; cmplz_statistics=allow",
+    "; hubspotutk={id}",
+    "; __stripe_mid={id}",
+)
 _CRAWLERS = (
     "Mozilla/5.0 (compatible; Googlebot/2.1; +http://www.google.com/bot.html)",
     "Mozilla/5.0 (compatible; bingbot/2.0; +http://www.bing.com/bingbot.htm)",
@@ -56,6 +63,7 @@ class Visitor:
         )
         self.language = chance.choice(_LANGUAGES)
         self.cookie = f"_ga=GA1.1.{chance.randrange(10**9)}.1760000000"
+        self.consent = "".join(chance.sample(_CONSENT, 2)).format(id=f"{chance.getrandbits(128):032x}")
         self.page: str | None = None
 
     def asks(
@@ -125,7 +133,8 @@ def mixed(etags: list[str]) -> list[bytes]:
         else:
             # Google Analytics 4 writes the time of the latest event into its session cookie.
             session = f"; _ga_K7Q2X9=GS2.1.s1760000000$o1$g1$t{moment}$j60$l0$h0"
-            requests.append(chance.choice(visitors).asks(url, session, etag))
+            visitor = chance.choice(visitors)
+            requests.append(visitor.asks(url, session + visitor.consent, etag))
     return requests
 
 

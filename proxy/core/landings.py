@@ -309,7 +309,7 @@ class Landings:
 
     def _invalidate(self, request: Request, response: Response | None, now: float) -> None:
         if self._engine.settings.cache.enabled:
-            for purge in Purge.after_write(request, response):
+            for purge in Purge.after_write(request, response, self._engine.vocabulary.page_of):
                 self._engine.purge(purge, now)
 
 

@@ -32,7 +32,6 @@ if TYPE_CHECKING:
     from .fleet.node import Node
 
 _TICK = 0.01
-_SWEEP_SLICE = 20
 
 _log = logging.getLogger(__name__)
 
@@ -132,19 +131,13 @@ class Server:
                 connection.check_time(time())
             if not position % 500:
                 await asyncio.sleep(0)
-        await self.sweep()
-
-    async def sweep(self, purge: Purge | None = None) -> None:
-        """Frees what wide purges covered, a slice at a time."""
-        while self.engine.store.is_sweeping(purge):
-            self.engine.store.sweep(_SWEEP_SLICE)
-            await asyncio.sleep(0)
+        await self.dispatcher.sweep()
 
     async def purge(self, purge: Purge) -> dict[str, Any]:
         self.engine.purge(purge, time(), announce=False)
         reporting = self.fleet and self.fleet.announce(purge)
         self.dispatcher.obey()
-        await self.sweep(purge)
+        await self.dispatcher.sweep(purge)
         result: dict[str, Any] = {"purged": purge.count, "soft": purge.soft}
         if reporting:
             result["fleet"] = await reporting

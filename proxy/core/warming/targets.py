@@ -133,7 +133,8 @@ class Targets:
         """Those worth a look after it, the least viewed first. A wide purge calls for all favourites."""
         if purge.scope != "url":
             return [target for host in self._hosts.values() for target in reversed(host.favourites)]
-        pages = {purge.value, quote(purge.value, safe="/?&=+,;:@", errors="replace")}
+        pages = {purge.value, purge.page, purge.page + "/"}
+        pages |= {quote(page, safe="/?&=+,;:@", errors="replace") for page in pages}
         keys = [(audience, page) for audience in self._audiences for page in pages]
         return [self._targets[key] for key in keys if key in self._targets]
 

@@ -10,7 +10,7 @@ _READ_EVERY = 0.5
 
 # The arguments are how many names to remove, those names, and the names to add.
 _MERGE = """
-local key, removed = prefix .. 'cookies', tonumber(args[1])
+local key, removed = prefix .. 'cookie-names', tonumber(args[1])
 for i = 2, #args do redis.call(i <= removed + 1 and 'SREM' or 'SADD', key, args[i]) end
 redis.call('EXPIRE', key, 86400)
 return redis.call('SMEMBERS', key)
