@@ -7,9 +7,9 @@ import pytest
 
 from forecache.config.state import StateFolder
 from support.command import forecache
-from support.proxy import until
+from support.proxy import Proxy, until
 from support.warming import knowledge_of
-from support.wordpress import wordpress
+from support.wordpress import Visitor, wordpress
 
 
 @pytest.fixture(scope="module")
@@ -95,6 +95,26 @@ def test_an_unlocked_post_stays_locked_for_the_next_visitor(site, stranger):
         assert "under the pot" in friend.get("/shed/").text
         for locked in [stranger().get("/shed/").text for _ in range(3)]:
             assert "post_password" in locked and "under the pot" not in locked
+
+
+def test_cookies_given_before_forecache_was_installed_still_count(site, editor, tmp_path):
+    site.publish("cellar", "Cider in the corner", password="apple")
+    friend, commenter = site.stranger(), site.stranger()
+    friend.post("/wp-login.php?action=postpass", {"post_password": "apple"}, referer=f"{site.url}/cellar/")
+    form = {"author": "Pip", "email": "pip@site.example", "comment": "Lovely", "comment_post_ID": 1}
+    with site.plugin("patient", "<?php add_filter('wp_is_comment_flood', '__return_false', 99);"):
+        commenter.post("/wp-comments-post.php", form | {"wp-comment-cookies-consent": "yes"})
+    cases = [(editor, "/", "Howdy"), (friend, "/cellar/", "Cider"), (commenter, "/hello-world/", "pip@")]
+
+    new = Proxy(tmp_path, site.origin_url, "--app", "wordpress")
+    try:
+        for known, target, own in cases:
+            visitor = Visitor(new.port, site.new_address(), site.host)
+            assert own not in visitor.get(target).text and visitor.get(target).is_hit
+            visitor.cookies = known.cookies
+            assert own in visitor.get(target).text
+    finally:
+        new.stop()
 
 
 def test_an_upload_arrives_whole(stranger, editor):

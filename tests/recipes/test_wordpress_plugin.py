@@ -10,19 +10,15 @@ NOTICE = "was not purged"
 
 
 @pytest.fixture(scope="module")
-def site():
-    with wordpress() as site:
+def site(tmp_path_factory):
+    # With no warming, a page is in the store only if nothing purged it.
+    unwarmed = {"prefetch": {"enabled": False}}
+    with wordpress() as site, site.behind_forecache(tmp_path_factory.mktemp("proxy"), **unwarmed):
         yield site
 
 
-@pytest.fixture(scope="module")
-def proxy(site, tmp_path_factory):
-    with site.behind_forecache(tmp_path_factory.mktemp("proxy"), prefetch={"enabled": False}) as proxy:
-        yield proxy
-
-
 @pytest.fixture
-def editor(site, proxy):
+def editor(site):
     """An editor of a site that has had its first purge."""
     editor = site.editor()
     editor.rest("posts/1", {"content": "Welcome"})
@@ -53,6 +49,13 @@ def test_a_page_is_purged_though_another_plugin_replaces_the_tags(site, editor):
         editor.rest("posts/1", {"content": "Tagged twice"})
 
         assert "Tagged twice" in site.stranger().get("/").text
+
+
+def test_a_page_that_a_plugin_marks_as_not_for_caches_is_not_stored(site):
+    site.publish("raffle", "Your ticket")
+    with site.plugin("raffle", "<?php add_action('wp', fn() => define('DONOTCACHEPAGE', true));"):
+        assert not any(is_stored(site, "/raffle/") for _ in range(3))
+    site.from_the_store("/raffle/")
 
 
 def test_the_first_purge_takes_pages_stored_before_the_plugin_came(site, editor):
