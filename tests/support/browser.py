@@ -14,20 +14,24 @@ _FLAGS = [
     "--disable-component-update",
     "--disable-sync",
     "--no-proxy-server",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 
 
 @contextmanager
-def chromium(profile, **options):
+def chromium(profile, hosts=None, **options):
     """A browser context with its profile in that folder. `options` are Playwright's, such as `viewport`.
 
+    `hosts` gives the loopback port at which each host name is found.
     The profile is a lasting one, as a visitor's is: an incognito window prefetches differently.
     """
     path = program("chromium", "chromium-browser", "google-chrome")
+    names = "".join(f"MAP {name} 127.0.0.1:{port}, " for name, port in (hosts or {}).items())
+    flags = [*_FLAGS, f"--host-resolver-rules={names}MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    if "user_agent" in options:
+        flags.append(f"--user-agent={options['user_agent']}")  # Playwright's does not reach prefetches
     with sync_playwright() as playwright:
         context = playwright.chromium.launch_persistent_context(
-            profile, executable_path=path, args=_FLAGS, **options
+            profile, executable_path=path, args=flags, **options
         )
         context.set_default_timeout(60_000)
         try:
