@@ -7,13 +7,18 @@ from typing import Any
 from urllib.parse import urljoin
 
 from ...config.errors import UserError
+from ...config.presets import overrides
 from ...config.settings import Settings
 from ...model.links import links_in
 from ...proxy.core.entry import Entry
 from ...proxy.core.logline import escape
 from ...proxy.core.paths import PathRules, has_token, is_action
 from ...proxy.core.reasons import Reason
+from .applications import application_of, preset_advice
+from .blind_spots import blind_spots
+from .cookies import dropped_cookie_findings
 from .findings import Finding, Level
+from .includes import include_findings
 from .nonces import nonce_findings
 from .obstacles import obstacles
 from .site import Sample, Site, Unanswered, split_url
@@ -38,6 +43,7 @@ class Page:
     status: int | None = None
     findings: list[Finding] = field(default_factory=list)
     leads_to: list[str] = field(default_factory=list)
+    sample: Sample | None = None
 
     def as_json(self) -> dict[str, Any]:
         terms = self.verdict.terms if isinstance(self.verdict, Entry) else None
@@ -60,14 +66,20 @@ def examine(url: str, origin: str | None, settings: Settings, most_pages: int) -
         raise UserError(f"{start} looks like an action, which doctor never asks for. Give an ordinary page.")
     site = Site(place, origin, settings)
     pages = list(_walk(site, Trial(place, settings), start, most_pages))
-    settings_advised = {
-        finding.setting: None for page in pages for finding in page.findings if finding.setting
-    }
+    app = application_of([page.sample for page in pages if page.sample])
+    found = [(finding, page.url) for page in pages for finding in page.findings]
+    # Any application may serve some pages as files, so those are no reason to change a preset.
+    if app and app != settings.app and not (settings.app and app == "static"):
+        found = [(preset_advice(app), page.url) for page in pages] + found
+    settings_advised = {finding.setting: None for finding, _ in found if finding.setting}
     return {
         "url": place.site + start,
         "requests": site.requests,
         "pages": [page.as_json() for page in pages],
-        "changes": _changes(pages),
+        "app": app,
+        "overrides": list(overrides(settings)),
+        "unseen": blind_spots(settings.cache),
+        "changes": _changes(found),
         # Plain keys go before the first table.
         "settings": "\n".join(sorted(settings_advised, key=lambda toml: toml.startswith("["))),
     }
@@ -112,11 +124,12 @@ def _examine_page(site: Site, trial: Trial, target: str, usual: set[str] | None)
     if reason := trial.why_passed(target):
         return Page(url, reason, None, [Finding(reason.token, Level.BLOCKS, reason.value)])
     sample = site.fetch(target, Visitor.DESKTOP)
-    page = Page(url, trial.verdict(sample), sample.status)
+    page = Page(url, trial.verdict(sample), sample.status, sample=sample)
     response = sample.response
     if response.is_page:
         page.leads_to = links_in(sample.html, site.place.host, target)
         page.findings += _page_findings(site, trial, sample, usual)
+        page.findings += include_findings(sample)
     elif isinstance(page.verdict, Reason):
         page.findings.append(Finding(page.verdict.token, Level.BLOCKS, page.verdict.value))
     if sample.status in _REDIRECTS:
@@ -134,6 +147,7 @@ def _page_findings(site: Site, trial: Trial, sample: Sample, usual: set[str] | N
     entry = trial.verdict(cured)
     if isinstance(entry, Reason):
         return
+    yield from dropped_cookie_findings(cured)
 
     def cure(other: Sample) -> Sample:
         steps = obstacles(trial, other) if cured is not sample and other.response.is_page else []
@@ -161,12 +175,14 @@ def _follow(page: Page, site: Site, location: bytes) -> None:
     page.findings.append(Finding("redirect", Level.NOTE, problem, change))
 
 
-def _changes(pages: list[Page]) -> list[dict[str, Any]]:
+def _changes(found: list[tuple[Finding, str]]) -> list[dict[str, Any]]:
     """Each change once. Those that prevent harm come first, since they must be made first."""
-    found = [(finding, page.url) for page in pages for finding in page.findings if finding.change]
+    found = [(finding, url) for finding, url in found if finding.change]
     found.sort(key=lambda pair: (Level.UNSAFE, Level.BLOCKS, Level.NOTE).index(pair[0].level))
     changes: dict[str | None, dict[str, Any]] = {}
     for finding, url in found:
         blank = {"kind": finding.kind, "level": finding.level, "change": finding.change, "pages": []}
-        changes.setdefault(finding.change, blank)["pages"].append(url)
+        urls = changes.setdefault(finding.change, blank)["pages"]
+        if url not in urls:
+            urls.append(url)
     return list(changes.values())

@@ -1,6 +1,7 @@
 """What doctor has to say about a page."""
 
 import json
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -22,3 +23,8 @@ class Finding(NamedTuple):
 def page_rule(page: str, setting: str) -> str:
     """TOML for a rule about this page alone."""
     return f"[[cache.rules]]\npath = {json.dumps(page + '$')}\n{setting}"
+
+
+def listed(names: Iterable[str]) -> str:
+    """The first ten, for a sentence."""
+    return ", ".join(sorted(filter(None, names))[:10])

@@ -7,7 +7,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from ...model.links import LONGEST_HTML
 from ...proxy.core.entry import Entry
-from .findings import Finding, Level, page_rule
+from .findings import Finding, Level, listed, page_rule
 from .site import Sample
 
 # WordPress accepts a nonce for 12 to 24 hours. Half of the least leaves time to read the page.
@@ -40,7 +40,7 @@ def nonce_findings(first: Sample, second: Sample, entry: Entry) -> Iterator[Find
         yield Finding(
             "nonce",
             Level.UNSAFE,
-            f"the page holds a new nonce for each request ({_listed(single_use)}), which all would share",
+            f"the page holds a new nonce for each request ({listed(single_use)}), which all would share",
             "Keep pages with such a nonce out of the store with a bypass rule, or fetch it by script.",
             page_rule(first.page, "bypass = true"),
         )
@@ -48,7 +48,7 @@ def nonce_findings(first: Sample, second: Sample, entry: Entry) -> Iterator[Find
         terms = entry.terms
         oldest = terms.lifetime + max(terms.while_revalidating, terms.if_down)
         problem = (
-            f"the page holds a nonce that may expire ({_listed(list(nonces))}), and a copy may be served"
+            f"the page holds a nonce that may expire ({listed(nonces)}), and a copy may be served"
             f" for {oldest / 3600:.1f} h; WordPress's last at least 12 h"
         )
         if oldest <= _LONGEST_SAFE:
@@ -61,7 +61,3 @@ def nonce_findings(first: Sample, second: Sample, entry: Entry) -> Iterator[Find
                 "Keep the lifetime, cache.stale_cover and the site's stale-* directives below the nonce's."
             )
             yield Finding("nonce", Level.UNSAFE, problem, change)
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(sorted(names)[:5])

@@ -1,13 +1,14 @@
 """All that keeps a page out of the store. Each cure is tried on the recorded answer, which shows the next."""
 
-import re
 from collections.abc import Container
 from typing import NamedTuple
 
 from ...proxy.core.logline import escape
 from ...proxy.core.policy import largest_body
 from ...proxy.core.reasons import Reason
-from .findings import Finding, Level
+from .applications import application_in, preset_advice
+from .cookies import blocking_cookies, cookie_advice
+from .findings import Finding, Level, listed
 from .site import Sample
 from .trial import Trial
 
@@ -22,11 +23,6 @@ _MAY_BE_MEANT = (
     Reason.EXPIRED,
     Reason.VARY,
 )
-_MEDIAWIKI = re.compile(rb'<meta name="generator" content="MediaWiki')
-_COOKIE_SOURCES = {
-    "PHPSESSID": "PHPSESSID comes from session_start(), often in a plug-in.",
-    "csrftoken": "Django sets csrftoken with {% csrf_token %}; give the form a page of its own.",
-}
 
 
 class Cure(NamedTuple):
@@ -43,7 +39,7 @@ def obstacles(trial: Trial, sample: Sample, usual: Container[str] | None = None)
     met: set[Reason] = set()
     while isinstance(reason := trial.verdict(sample), Reason) and reason not in met:
         met.add(reason)
-        cure = _CURES.get(reason, _incurable)(reason, trial, sample)
+        cure = _preset(reason, trial, sample) or _CURES.get(reason, _incurable)(reason, trial, sample)
         if usual is not None and reason.token not in usual and reason in _MAY_BE_MEANT:
             # A page that stands out so is likely personal, and is best left as it is.
             cure = Cure(cure.finding._replace(change=None, setting=None), trial, sample)
@@ -61,16 +57,19 @@ def _incurable(reason: Reason, trial: Trial, sample: Sample) -> Cure:
     return Cure(_blocks(reason, None), trial, sample)
 
 
+def _preset(reason: Reason, trial: Trial, sample: Sample) -> Cure | None:
+    """The application's preset, if none is in use and it would clear this obstacle."""
+    app = None if trial.settings.app else application_in(sample)
+    if app is None or (preset := trial.with_app(app)).verdict(sample) is reason:
+        return None
+    advice = preset_advice(app)
+    detail = listed(sample.cookies_set) if reason is Reason.SETS_COOKIE else ""
+    return Cure(_blocks(reason, advice.change, advice.setting, detail), preset, sample)
+
+
 def _cookie(reason: Reason, trial: Trial, sample: Sample) -> Cure:
-    # A value may be a live session, and so may a cookie with no name, so only names are shown.
-    cookies = [value.partition(b";")[0] for name, value in sample.fields if name.lower() == b"set-cookie"]
-    names = sorted({escape(cookie.partition(b"=")[0], 80) for cookie in cookies if b"=" in cookie})[:10]
-    change = (
-        "Have the site set a cookie only when a visitor logs in or acts. One set for everyone keeps this"
-        " answer out of the store, and takes its holder past the store on later pages."
-    )
-    sources = [_COOKIE_SOURCES[name] for name in names if name in _COOKIE_SOURCES]
-    finding = _blocks(reason, " ".join([change, *sources]), detail=", ".join(names))
+    names = blocking_cookies(trial, sample)
+    finding = _blocks(reason, cookie_advice(names, trial.settings.cache), detail=listed(names))
     return Cure(finding, trial, sample.without(b"set-cookie"))
 
 
@@ -78,14 +77,14 @@ def _no_lifetime(reason: Reason, trial: Trial, sample: Sample) -> Cure:
     guessing = trial.with_cache(page_ttl=_LIFETIME)
     if guessing.verdict(sample) is reason:
         return _forbidden(reason, trial, sample)
-    change = f"Give pages a lifetime: --page-ttl {_LIFETIME}. Visitors with a cookie still go to the origin."
+    change = f"Give pages a lifetime: --page-ttl {_LIFETIME}. Visitors with a session still go to the origin."
     return Cure(_blocks(reason, change, f"cache.page_ttl = {_LIFETIME}"), guessing, sample)
 
 
 def _forbidden(reason: Reason, trial: Trial, sample: Sample) -> Cure:
     """No setting overrides what a site says of its own page."""
     change = f"If any stranger may see the page, have the site send them Cache-Control: {_SHARED}"
-    if reason is Reason.PRIVATE and _MEDIAWIKI.search(sample.html):
+    if reason is Reason.PRIVATE and application_in(sample) == "mediawiki":
         change = "Set $wgUseCdn = true in LocalSettings.php, and list forecache in $wgCdnServers."
     said = [(name, value) for name, value in sample.fields if name.lower() in _LIFETIME_FIELDS]
     detail = "; ".join(escape(b"%b: %b" % field, 100) for field in said[:4])

@@ -35,6 +35,14 @@ class Sample(NamedTuple):
     def response(self) -> Response:
         return Response(self.status, self.fields, self.answered)
 
+    @property
+    def cookies_set(self) -> dict[str, bytes]:
+        """Each Set-Cookie by its printable name. A cookie with no name is all value, so it is under ""."""
+        lines = [value for name, value in self.fields if name.lower() == b"set-cookie"]
+        pairs = [line.partition(b";")[0].partition(b"=") for line in lines]
+        names = [escape(name.strip(), 80) if equals else "" for name, equals, _ in pairs]
+        return dict(zip(names, lines, strict=True))
+
     def without(self, *names: bytes) -> "Sample":
         return self._replace(fields=[field for field in self.fields if field[0].lower() not in names])
 

@@ -26,6 +26,10 @@ def report_lines(report: dict[str, Any]) -> Iterator[str]:
         yield _item(f"{number:3}. ", f"{change['change']} [{len(change['pages'])} of {len(pages)}]")
     if report["settings"]:
         yield "\nAs settings, for a file given with --config:\n" + indent(report["settings"], "    ")
+    for override in report["overrides"]:
+        yield "\n" + _item("", override)
+    yield "\nWhat doctor cannot see:"
+    yield from (_item("  - ", unseen) for unseen in report["unseen"])
 
 
 def _verdict(page: dict[str, Any]) -> str:

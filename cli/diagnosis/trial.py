@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from ...config.presets import with_preset
 from ...config.settings import Settings
 from ...proxy.core.commands import Fetch
 from ...proxy.core.engine import Engine
@@ -20,6 +21,9 @@ class Trial(NamedTuple):
     def with_cache(self, **changes: Any) -> "Trial":
         cache = self.settings.cache.model_copy(update=changes)
         return self._replace(settings=self.settings.model_copy(update={"cache": cache}))
+
+    def with_app(self, app: str) -> "Trial":
+        return self._replace(settings=with_preset(self.settings.model_copy(update={"app": app})))
 
     def why_passed(self, page: str) -> Reason | None:
         """Why the store would not be used for this page, whatever the site answers."""

@@ -1,0 +1,22 @@
+"""What doctor cannot see, and what that means under the settings in force."""
+
+from ...config.settings import Cache
+
+_SCRIPTS = "Cookies that scripts set, such as a consent banner's or a tag's, since doctor runs no script."
+_ANY_COUNTS = (
+    "Well-known ones are ignored, but any other sends its holder to the origin for every page, so one banner"
+    " can switch the cache off. To prevent that, use --app or list the site's own in cache.session_cookies."
+    " /stats names the cookies that cause the most passes."
+)
+_LISTED_COUNT = (
+    "They cost no hits unless they match cache.session_cookies, and a shared page is fetched without them."
+    " If the site's pages differ by one, list it there, or in cache.vary_cookies for a language or currency."
+)
+_OTHERS = [
+    "What a visitor who has logged in gets, and whether the site's purges arrive.",
+    "Pages that it did not fetch, and ones that differ by country or hour.",
+]
+
+
+def blind_spots(cache: Cache) -> list[str]:
+    return [f"{_SCRIPTS} {_LISTED_COUNT if cache.session_cookies else _ANY_COUNTS}", *_OTHERS]

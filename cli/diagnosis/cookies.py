@@ -1,0 +1,58 @@
+"""What to do about the cookies that a page sets. A value may be a live session, so only names are shown."""
+
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from ...config.settings import Cache
+from ...proxy.core.reasons import Reason
+from .findings import Finding, Level, listed
+from .site import Sample
+from .trial import Trial
+
+_LIKE_A_SESSION = re.compile(r"(?i)sess|sid$|csrf|xsrf|token|auth|login|user|cart|^$")
+_SOURCES = {
+    "PHPSESSID": "PHPSESSID comes from session_start(), often in a plug-in.",
+    "csrftoken": "Django sets csrftoken with {% csrf_token %}; give the form a page of its own.",
+}
+
+
+def blocking_cookies(trial: Trial, sample: Sample) -> list[str]:
+    """The cookies that would each keep this answer out of the store. An ignored one would not."""
+    bare = sample.without(b"set-cookie")
+    return [
+        name
+        for name, line in sample.cookies_set.items()
+        if trial.verdict(bare.with_field(b"Set-Cookie", line)) is Reason.SETS_COOKIE
+    ]
+
+
+def cookie_advice(names: list[str], cache: Cache) -> str:
+    """Never to ignore a cookie that may name someone: that would share one visitor's session or token."""
+    varying = [name for name in names if name in cache.vary_cookies]
+    unknown = [name for name in names if name not in varying and not _may_name_someone(name, cache)]
+    advice = [
+        "Have the site set a cookie only when a visitor logs in or acts. One set for everyone keeps this"
+        " answer out of the store, and takes its holder past the store on later pages.",
+        *(_SOURCES[name] for name in names if name in _SOURCES),
+    ]
+    if varying:
+        advice.append(f"An answer that switches {listed(varying)} from its default is never stored.")
+    if unknown:
+        advice.append(
+            f"Or, for {listed(unknown)}: list one that picks a language or currency in cache.vary_cookies,"
+            " and one that no page reads and no visitor needs in cache.analytics_cookies."
+        )
+    return " ".join(advice)
+
+
+def _may_name_someone(name: str, cache: Cache) -> bool:
+    return bool(_LIKE_A_SESSION.search(name)) or any(
+        fnmatchcase(name, each) for each in cache.session_cookies
+    )
+
+
+def dropped_cookie_findings(stored: Sample) -> Iterator[Finding]:
+    if names := listed(stored.cookies_set):
+        problem = f"the copy is stored without its Set-Cookie ({names}), so a hit sets no cookie"
+        yield Finding("cookie-dropped", Level.NOTE, problem)
