@@ -1,5 +1,4 @@
 import gzip
-import json
 import ssl
 from itertools import count
 
@@ -11,12 +10,13 @@ from forecache.cli.diagnosis.nonces import nonces_in
 from forecache.config.errors import UserError
 from forecache.config.settings import Settings
 from support.bench import page
-from support.command import forecache
+from support.command import doctors_report, forecache
 from support.origin import Origin
 from support.proxy import free_port
 
 FRESH = "max-age=60"
 PHONE = "Mozilla/5.0 (iPhone; CPU iPhone OS 17_5 like Mac OS X) Mobile/15E148 Safari/604.1"
+WORDPRESS = '<meta name="generator" content="WordPress 6.8">'
 
 
 def report_on(origin, path="/", pages=5, **cache):
@@ -69,12 +69,12 @@ def test_the_verdict_is_the_running_servers(origin, proxy, headers, reason):
 
 def test_the_advised_settings_cache_the_site_and_keep_phones_apart(origin, start, tmp_path):
     origin.serves("/", phone_markup())
-    report = json.loads(forecache("doctor", origin.url, "--json").stdout)
+    report = doctors_report(origin.url)
     assert [change["kind"] for change in report["changes"]] == ["phones", "no-lifetime"]
 
     advised = tmp_path / "advised.toml"
     advised.write_text(report["settings"])
-    again = json.loads(forecache("doctor", origin.url, "--config", advised, "--json").stdout)
+    again = doctors_report(origin.url, "--config", advised)
     assert again["pages"][0]["cached"] and not again["changes"]
 
     proxy = start("--config", advised, "--origin", origin.url, "--listen", "127.0.0.1:0", "--state", tmp_path)
@@ -309,3 +309,81 @@ def test_bad_input_gets_one_line_that_names_the_cause(url, cause):
 
     assert done.returncode and not done.stdout
     assert cause in done.stderr and done.stderr.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    ("html", "headers", "app"),
+    [
+        ('<meta name="generator" content="WordPress 6.8">', {}, "wordpress"),
+        ("<link rel='stylesheet' href='/wp-content/themes/leek/style.css'>", {}, "wordpress"),
+        ("Words", {"link": '<https://site.example/wp-json/>; rel="https://api.w.org/"'}, "wordpress"),
+        ('<body class="mediawiki ltr">', {}, "mediawiki"),
+        ('<input type="hidden" name="csrfmiddlewaretoken" value="a">', {}, "django"),
+        ('<img src="//blog.example/wp-content/uploads/a.png"> csrfmiddlewaretoken, MediaWiki', {}, None),
+        ("Words", {"x_frame_options": "DENY", "x_content_type_options": "nosniff"}, None),
+        ("Words", {"etag": '"3a4fc880-5"', "last_modified": "Mon, 01 Jan 2001 00:00:00 GMT"}, "static"),
+        ("Words", {"etag": '"5d41402abc-5"', "last_modified": "Mon, 01 Jan 2001 00:00:00 GMT"}, None),
+    ],
+)
+def test_an_application_is_known_by_its_signs_and_not_by_talk_of_it(origin, html, headers, app):
+    origin.serves("/", html, cache_control=FRESH, **headers)
+    report = report_on(origin)
+
+    assert (report["app"], report["settings"]) == (app, f'app = "{app}"' if app else "")
+
+
+def test_the_preset_is_the_one_change_where_it_clears_every_obstacle(origin, tmp_path):
+    origin.serves("/", WORDPRESS, set_cookie="pll_language=en; path=/")
+    report = doctors_report(origin.url)
+    assert [(change["kind"], len(change["pages"])) for change in report["changes"]] == [("app", 1)]
+    assert "--app wordpress" in report["changes"][0]["change"]
+
+    (tmp_path / "advised.toml").write_text(report["settings"])
+    again = doctors_report(origin.url, "--config", tmp_path / "advised.toml")
+
+    assert again["pages"][0]["cached"] and not again["changes"]
+
+
+def test_the_wrong_preset_and_an_overridden_value_are_pointed_out(origin):
+    origin.serves("/", WORDPRESS)
+    text = forecache("doctor", origin.url, "--app", "django", "--page-ttl", 0).stdout
+
+    assert "--app wordpress" in text and "cache.page_ttl = 0 overrides" in text
+
+
+def test_only_a_cookie_that_names_nobody_may_be_listed(origin):
+    def advice_on(cookie, **cache):
+        origin.serves("/", "Words", cache_control=FRESH, set_cookie=f"{cookie}=1")
+        return report_on(origin, **cache)["changes"][0]["change"]
+
+    assert "cache.vary_cookies" in advice_on("club")
+    assert "cache." not in advice_on("club", session_cookies=["cl*"])
+    assert "cache." not in advice_on("laravel_session") + advice_on("XSRF-TOKEN")
+
+
+@pytest.mark.parametrize("setting", ["analytics_cookies", "vary_cookies"])
+def test_a_listed_cookie_is_no_obstacle_and_is_not_blamed_for_another(origin, setting):
+    head = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nContent-Length: 0\r\nSet-Cookie: tongue=en\r\n"
+    origin.serves("/", lambda seen: seen.write(head + b"\r\n"))
+    origin.serves("/both", lambda seen: seen.write(head + b"Set-Cookie: member=7\r\n\r\n"))
+    cache = {"page_ttl": 300, setting: ["tongue"]}
+
+    assert findings(origin, **cache) == [("cookie-dropped", "note")]
+    assert report_on(origin, "/both", **cache)["pages"][0]["findings"][0]["problem"].endswith("(member)")
+
+
+@pytest.mark.parametrize(
+    ("html", "found"),
+    [('<esi:include src="/cart"/>', True), ("<!--esi <p>Hi</p> -->", True), ("&lt;esi:include src>", False)],
+)
+def test_esi_tags_are_noticed_even_in_a_page_that_is_not_stored(origin, html, found):
+    origin.serves("/", html, cache_control="private")
+
+    assert (("esi", "unsafe") in findings(origin)) == found
+
+
+def test_it_says_what_a_scripts_cookie_would_do_under_the_settings_in_force(origin):
+    origin.serves("/", "Words", cache_control=FRESH)
+
+    assert "can switch the cache off" in " ".join(forecache("doctor", origin.url).stdout.split())
+    assert "cost no hits" in report_on(origin, session_cookies=["member"])["unseen"][0]
