@@ -45,6 +45,7 @@ def replay(
         raise UserError(f"--fetch-time {fetch_time:g}: give the origin's time in seconds, at least 0.001.")
 
     from ..config.load import load_settings
+    from ..model.pages import page_namer
     from ..model.visits.sources import read_views
     from ..proxy.core.replay import playback
     from .replay_text import progress, show
@@ -61,7 +62,7 @@ def replay(
 
         format_of(plot)
     with reading(logs) as read:
-        views = read_views(logs, log_format, read)
+        views = read_views(logs, log_format, read, page_namer(settings.cache.tracking_parameters))
     with progress(len(views)) as advance:
         result = playback.replay(views, int(ttl), settings, fetch_time, _SWEEP if plot else (), advance)
     if as_json:

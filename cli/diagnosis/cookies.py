@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 
 from ...config.settings import Cache
+from ...proxy.core.cookies import CookiePolicy, Verdict
+from ...proxy.core.origin_cookies import OriginCookies
 from ...proxy.core.reasons import Reason
 from .findings import Finding, Level, listed
 from .site import Sample
 from .trial import Trial
 
-_LIKE_A_SESSION = re.compile(r"(?i)sess|sid$|csrf|xsrf|token|auth|login|user|cart|^$")
+_LIKE_A_SESSION = re.compile(r"(?i)sess|sid$|csrf|xsrf|token|auth|login|user|cart")
 _SOURCES = {
     "PHPSESSID": "PHPSESSID comes from session_start(), often in a plug-in.",
     "csrftoken": "Django sets csrftoken with {% csrf_token %}; give the form a page of its own.",
@@ -29,8 +30,10 @@ def blocking_cookies(trial: Trial, sample: Sample) -> list[str]:
 
 def cookie_advice(names: list[str], cache: Cache) -> str:
     """Never to ignore a cookie that may name someone: that would share one visitor's session or token."""
-    varying = [name for name in names if name in cache.vary_cookies]
-    unknown = [name for name in names if name not in varying and not _may_name_someone(name, cache)]
+    verdicts = CookiePolicy(cache, OriginCookies()).verdicts
+    varying = [name for name in names if verdicts[name.encode()] is Verdict.VARIES]
+    unlisted = [name for name in names if verdicts[name.encode()] is Verdict.UNLISTED]
+    unknown = [name for name in unlisted if not _LIKE_A_SESSION.search(name)]
     advice = [
         "Have the site set a cookie only when a visitor logs in or acts. One set for everyone keeps this"
         " answer out of the store, and takes its holder past the store on later pages.",
@@ -44,12 +47,6 @@ def cookie_advice(names: list[str], cache: Cache) -> str:
             " and one that no page reads and no visitor needs in cache.analytics_cookies."
         )
     return " ".join(advice)
-
-
-def _may_name_someone(name: str, cache: Cache) -> bool:
-    return bool(_LIKE_A_SESSION.search(name)) or any(
-        fnmatchcase(name, each) for each in cache.session_cookies
-    )
 
 
 def dropped_cookie_findings(stored: Sample) -> Iterator[Finding]:

@@ -12,6 +12,10 @@ def log(tmp_path):
     return write(tmp_path / "access.log", log_of(wandering(100)))
 
 
+def replayed(*arguments):
+    return json.loads(forecache("replay", *arguments, "--json").stdout)
+
+
 def test_it_prints_every_row_with_its_assumptions_and_plots_the_budgets(log, tmp_path):
     done = forecache("replay", log, "--ttl", 60, "--plot", tmp_path / "gain.svg")
 
@@ -54,11 +58,28 @@ def test_a_log_of_crawlers_alone_has_nothing_to_replay(tmp_path):
 
 
 def test_on_real_traffic_waits_halve_within_twice_the_fetches():
-    result = json.loads(
-        forecache("replay", shared_data("logs/nasa-1995.log.gz"), "--ttl", 300, "--json").stdout
-    )
+    result = replayed(shared_data("logs/nasa-1995.log.gz"), "--ttl", 300)
 
     plain, warmed = result["plain"], result["forecache"]
     assert plain["page_views"] == warmed["page_views"]
     assert 2 * warmed["waits"] < plain["waits"]
     assert warmed["origin_fetches"] <= 2 * plain["origin_fetches"]
+
+
+def test_the_lifetime_is_the_presets_unless_it_has_none_or_one_is_given(log):
+    assert [replayed(log, "--app", "django", *flags)["ttl"] for flags in ([], ["--ttl", 60])] == [300, 60]
+    done = forecache("replay", log, "--app", "mediawiki")
+    assert done.returncode == 1 and "--ttl" in done.stderr
+
+
+def test_the_owners_tracking_parameters_and_rules_count(tmp_path):
+    log = write(tmp_path / "log", log_of([[f"/news?mailing={n}"] for n in range(40)], pause=1))
+    tracking = '[cache]\ntracking_parameters = ["mail*"]\n'
+    bypass = '[[cache.rules]]\npath = "/news"\nbypass = true'
+
+    plain = [
+        replayed(log, "--app", "django", "--config", write(tmp_path / "toml", text))["plain"]
+        for text in ("", tracking, tracking + bypass)
+    ]
+
+    assert [row["waits"] / row["page_views"] for row in plain] == [1, 0, 1]
