@@ -13,8 +13,8 @@ from ..model.pages import PageOf, page_namer
 from .options import Config, Json, State
 
 if TYPE_CHECKING:
-    from ..model.knowledge import Knowledge
     from ..model.site import Site
+    from ..model.trained import Model
 
 
 def predict(
@@ -36,11 +36,11 @@ def predict(
     """Show where a visitor will probably go next."""
     from ..config.load import load_settings
     from ..config.state import StateFolder
-    from ..model.knowledge import Knowledge
+    from ..model.trained import Model
 
     settings = load_settings(config, {"state": state})
     page_of = page_namer(settings.cache.tracking_parameters)
-    site = _site(Knowledge.load(StateFolder(settings.state).model), host)
+    site = _site(Model.load(StateFolder(settings.state).model), host)
     for words in [pages] if pages else _histories():
         history = [_page(site, word, page_of) for word in words]
         found = site.explain(history, top, method)
@@ -60,11 +60,11 @@ def _histories() -> Iterator[list[str]]:
         yield line.decode("utf-8-sig", errors="replace").split()
 
 
-def _site(knowledge: "Knowledge", host: str | None) -> "Site":
-    site = knowledge.site(host_of(host)) if host else next(iter(knowledge.sites.values()), None)
+def _site(model: "Model", host: str | None) -> "Site":
+    site = model.site(host_of(host)) if host else next(iter(model.sites.values()), None)
     if site is None:
         raise UserError(
-            printable(f"The model knows nothing of {host}. Its hosts are: {', '.join(knowledge.sites)}.")
+            printable(f"The model knows nothing of {host}. Its hosts are: {', '.join(model.sites)}.")
         )
     return site
 

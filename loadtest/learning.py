@@ -25,7 +25,7 @@ from typing import Any
 import numpy as np
 
 from forecache.model.evaluation import evaluate
-from forecache.model.knowledge import Knowledge
+from forecache.model.trained import Model
 from forecache.model.visits.sessions import visits_of
 from forecache.model.visits.sources import read_session_views, read_views
 
@@ -153,8 +153,8 @@ def predict(folder: Path) -> None:
     )
     show("forecache train", *timed(FORECACHE, "train", "--sessions", sessions, "--state", folder))
 
-    loaded: list[Knowledge] = []
-    loader = threading.Thread(target=lambda: loaded.append(Knowledge.load(folder / "model.npz")))
+    loaded: list[Model] = []
+    loader = threading.Thread(target=lambda: loaded.append(Model.load(folder / "model.npz")))
     pauses, started = [], time.perf_counter()
     loader.start()
     while loader.is_alive():

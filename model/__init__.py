@@ -1,1 +1,1 @@
-"""Logs in, knowledge out."""
+"""Logs in, a model out."""

@@ -1,4 +1,4 @@
-"""People's views in, knowledge out. The server's retraining and replay both come through here."""
+"""People's views in, a model out. The server's retraining and replay both come through here."""
 
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -12,9 +12,9 @@ from .blend.evidence import state_keys
 from .blend.fitting import fit_weights
 from .blend.layout import Layout
 from .blend.rows import PAGE_BITS, PAGE_MASK
-from .knowledge import Knowledge
 from .logs.column import Numbering
 from .site import Facts, Sample, Site, Totals
+from .trained import Model
 from .visits.sessions import Visits, visits_of
 from .visits.views import Views
 
@@ -29,7 +29,7 @@ _PATHS = 50
 LinksOf = Callable[[str], Iterable[tuple[str, Sequence[str]]]]
 
 
-def learn(views: Views, previous: Knowledge | None = None, links_of: LinksOf = lambda _: ()) -> Knowledge:
+def learn(views: Views, previous: Model | None = None, links_of: LinksOf = lambda _: ()) -> Model:
     """Counts are always made afresh. The weights of `previous` stay until there are enough new visits to
     try others on, and then unless those do at least as well."""
     by_host = _rows_by_host(views)
@@ -42,7 +42,7 @@ def learn(views: Views, previous: Knowledge | None = None, links_of: LinksOf = l
     else:
         own = (views[views.host == number] for number in distinct(views.host))
         sessions = sum(int(visits_of(each).begins.sum()) for each in own)
-    return Knowledge(sites, time.time(), len(views), sessions)
+    return Model(sites, time.time(), len(views), sessions)
 
 
 def _rows_by_host(views: Views) -> dict[str, Array]:

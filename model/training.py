@@ -9,10 +9,10 @@ from ..config.state import StateFolder
 from .history.intake import digest
 from .history.locks import sole_use
 from .history.store import open_history
-from .knowledge import Knowledge
 from .learning import learn
 from .links import stored_links
 from .pages import page_namer
+from .trained import Model
 from .visits.folding import folded
 from .visits.people import people_in
 
@@ -38,21 +38,19 @@ def retrain(state: StateFolder, settings: Settings) -> Report:
         with open_history(state) as history:
             views = people_in(folded(history.requests(), page_of))
         previous = _previous(state)
-        knowledge = learn(views, previous, lambda host: stored_links(state, host, page_of))
-        if knowledge.sites:
-            knowledge.save(state.model)
+        model = learn(views, previous, lambda host: stored_links(state, host, page_of))
+        if model.sites:
+            model.save(state.model)
 
-    host, site = next(iter(knowledge.sites.items()), ("", None))
+    host, site = next(iter(model.sites.items()), ("", None))
     champion = previous.site(host) if previous else None
     kept = bool(site and champion and site.weights is champion.weights)
-    pages = knowledge.summary()["pages"]
-    return Report(
-        new_lines, knowledge.page_views, knowledge.sessions, pages, kept, time.monotonic() - started
-    )
+    pages = model.summary()["pages"]
+    return Report(new_lines, model.page_views, model.sessions, pages, kept, time.monotonic() - started)
 
 
-def _previous(state: StateFolder) -> Knowledge | None:
+def _previous(state: StateFolder) -> Model | None:
     try:
-        return Knowledge.load(state.model)
+        return Model.load(state.model)
     except UserError:
         return None

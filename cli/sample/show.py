@@ -63,7 +63,7 @@ async def _show(folder: Path, once: bool, as_json: bool) -> None:
         server.crawling.simulated = True
         # Not in a thread, which would go on writing to the folder while a signal removed it.
         learn_the_past(server.settings, site.removeprefix("http://"), time.time())
-        while server.engine.warmer.knowledge is None:
+        while server.engine.warmer.model is None:
             await asyncio.sleep(0.02)
             await server.trainer.load()
 

@@ -36,7 +36,7 @@ async def start_admin(server: Server, listener: socket.socket) -> web.AppRunner:
         return _json(await server.figures())
 
     async def paths(_: web.Request) -> web.Response:
-        return _json({"paths": common_paths(server.engine.warmer.knowledge)})
+        return _json({"paths": common_paths(server.engine.warmer.model)})
 
     async def metrics(_: web.Request) -> web.Response:
         return web.Response(body=exposition(await server.figures()), headers={"Content-Type": CONTENT_TYPE})

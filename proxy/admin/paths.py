@@ -4,14 +4,14 @@ from heapq import nlargest
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ...model.knowledge import Knowledge
+    from ...model.trained import Model
 
 _PATHS = 8
 _NEXT_PAGES = 3
 
 
-def common_paths(knowledge: "Knowledge | None") -> list[dict[str, Any]]:
-    sites = knowledge.sites if knowledge else {}
+def common_paths(model: "Model | None") -> list[dict[str, Any]]:
+    sites = model.sites if model else {}
     walked = [(walks, host, pages) for host in sites for pages, walks in sites[host].common_paths(_PATHS)]
     return [
         {

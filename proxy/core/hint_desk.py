@@ -50,7 +50,7 @@ class HintDesk:
 
     def take(self, request: Request, view: Request, now: float) -> Reply | None:
         """No hints at once, or None if `step` will answer."""
-        if self._engine.warmer.knowledge is None:
+        if self._engine.warmer.model is None:
             return self._reply([], now)
         if len(self._orders) >= MOST_WAITING:
             self._shed += 1

@@ -80,17 +80,17 @@ class Trainer:
         self._engine.store.lent = max(0, _MEMORY_TO_FILE * status.st_size - _SMALL_MODEL)
         self._engine.store.trim()
         try:
-            self._engine.warmer.knowledge = await asyncio.wrap_future(self._thread.submit(_load, self._state))
+            self._engine.warmer.model = await asyncio.wrap_future(self._thread.submit(_load, self._state))
             self._loading_fault = None
         except UserError as error:
             self._loading_fault = str(error)
             _log.error("%s Serving goes on.", error)
 
     def figures(self) -> dict[str, Any]:
-        knowledge = self._engine.warmer.knowledge
+        model = self._engine.warmer.model
         return {
-            "loaded": knowledge is not None,
-            **(knowledge.summary() if knowledge else {}),
+            "loaded": model is not None,
+            **(model.summary() if model else {}),
             "trainings": self.runs,
             "last_training": self.last_report,
             "fault": self._loading_fault or self._training_fault,
@@ -99,6 +99,6 @@ class Trainer:
 
 def _load(state: StateFolder) -> Any:
     # numpy is imported here, in a thread, so that it never delays the first answer.
-    from ...model.knowledge import Knowledge
+    from ...model.trained import Model
 
-    return Knowledge.load(state.model)
+    return Model.load(state.model)

@@ -8,8 +8,8 @@ from forecache.config.settings import Settings
 from forecache.config.state import StateFolder
 from forecache.model import learning
 from forecache.model.history.intake import import_logs
-from forecache.model.knowledge import Knowledge
 from forecache.model.links import save_links
+from forecache.model.trained import Model
 from forecache.model.training import retrain
 from forecache.model.visits.people import MOST_HOSTS
 from support.traffic import START, line, log_of, own, views_in, wandering, write
@@ -26,7 +26,7 @@ def served(state, text):
     state.create()
     with (state.logs / "access-1.log").open("a") as file:
         file.write(text)
-    return retrain(state, SETTINGS), Knowledge.load(state.model)
+    return retrain(state, SETTINGS), Model.load(state.model)
 
 
 def test_with_no_traffic_there_is_no_model(state):
@@ -36,8 +36,8 @@ def test_with_no_traffic_there_is_no_model(state):
 
 @pytest.mark.parametrize("pause", [0, 1])
 def test_three_visits_moments_ago_are_enough(state, pause):
-    report, knowledge = served(state, log_of([["/", "/a", "/b"]] * 3, pause=pause, tail=own()))
-    site = knowledge.site("example.org")
+    report, model = served(state, log_of([["/", "/a", "/b"]] * 3, pause=pause, tail=own()))
+    site = model.site("example.org")
 
     assert report[:4] == (9, 9, 3, 3)
     assert site.predict(["/"])[0].page == "/a"
@@ -48,31 +48,31 @@ def test_three_visits_moments_ago_are_enough(state, pause):
 
 def test_imported_history_joins_the_host_that_is_then_served(state, tmp_path):
     import_logs(state, SETTINGS, [write(tmp_path / "old.log", log_of([["/a", "/b"]] * 5))])
-    report, knowledge = served(state, log_of([["/x", "/y"]] * 3, start=9000, tail=own()))
+    report, model = served(state, log_of([["/x", "/y"]] * 3, start=9000, tail=own()))
     assert report.pages == 4
 
-    assert [knowledge.site("example.org").predict([page])[0].page for page in ("/a", "/x")] == ["/b", "/y"]
-    assert knowledge.site("other.example").people("/a") == 5
-    assert knowledge.site("other.example").people("/x") == 0
-    assert (knowledge.page_views, knowledge.sessions) == (16, 8)
+    assert [model.site("example.org").predict([page])[0].page for page in ("/a", "/x")] == ["/b", "/y"]
+    assert model.site("other.example").people("/a") == 5
+    assert model.site("other.example").people("/x") == 0
+    assert (model.page_views, model.sessions) == (16, 8)
 
 
 def test_hosts_are_kept_apart_and_bounded(state):
     log = log_of([["/", "/a"]] * 3, tail=own("a.example")) + log_of([["/", "/b"]] * 3, tail=own("b.example"))
-    _, knowledge = served(state, log + "".join(line("/", tail=own(f"{n}.example")) for n in range(100)))
+    _, model = served(state, log + "".join(line("/", tail=own(f"{n}.example")) for n in range(100)))
 
-    assert [each.page for each in knowledge.site("a.example").predict(["/"])] == ["/a"]
-    assert [each.page for each in knowledge.site("b.example:8080").predict(["/"])] == ["/b"]
-    assert knowledge.site("c.example") is None
-    assert len(knowledge.sites) == MOST_HOSTS
+    assert [each.page for each in model.site("a.example").predict(["/"])] == ["/a"]
+    assert [each.page for each in model.site("b.example:8080").predict(["/"])] == ["/b"]
+    assert model.site("c.example") is None
+    assert len(model.sites) == MOST_HOSTS
 
 
 def test_new_pages_get_in_while_the_weights_stay(state):
     served(state, log_of(wandering(500), tail=own()))
-    report, knowledge = served(state, log_of([["/new", "/newer"]] * 3, start=50_000, tail=own()))
+    report, model = served(state, log_of([["/new", "/newer"]] * 3, start=50_000, tail=own()))
 
     assert report.kept_weights
-    assert knowledge.site("example.org").predict(["/new"])[0].page == "/newer"
+    assert model.site("example.org").predict(["/new"])[0].page == "/newer"
 
 
 def test_a_damaged_model_is_replaced(state):
@@ -84,8 +84,8 @@ def test_a_damaged_model_is_replaced(state):
 
 def test_only_links_make_a_page_linked(state):
     save_links(state, {("example.org", "/"): ["/public"], ("other.example", "/"): ["/secret"]})
-    _, knowledge = served(state, log_of([["/", "/secret"]] * 3, referrers=True, tail=own()))
-    site = knowledge.site("example.org")
+    _, model = served(state, log_of([["/", "/secret"]] * 3, referrers=True, tail=own()))
+    site = model.site("example.org")
 
     assert [site.is_linked(page) for page in ("/public", "/secret", "/unknown")] == [True, False, False]
 
@@ -111,11 +111,11 @@ def test_past_the_bound_pages_seen_once_go_first(tmp_path, monkeypatch):
 
 def test_any_prefix_can_be_learned_from_and_knows_nothing_later(tmp_path):
     views = views_in(tmp_path, log_of(wandering(40), referrers=True))
-    knowledge = None
+    model = None
     for count in range(0, len(views), 3):
-        knowledge = learning.learn(views[:count], knowledge)
+        model = learning.learn(views[:count], model)
 
-        assert knowledge.summary()["pages"] == len({view.page for view in views[:count]})
+        assert model.summary()["pages"] == len({view.page for view in views[:count]})
 
 
 def test_neither_the_server_nor_the_trainer_imports_scipy():

@@ -8,7 +8,7 @@ import pytest
 from forecache.config.state import StateFolder
 from support.command import forecache
 from support.proxy import Proxy, until
-from support.warming import knowledge_of
+from support.warming import model_of
 from support.wordpress import Visitor, wordpress
 
 
@@ -23,9 +23,7 @@ def proxy(site, tmp_path_factory):
     folder = tmp_path_factory.mktemp("proxy")
     state = StateFolder(folder / "state")
     state.create()
-    knowledge_of([["/sowing/", "/harvest/"], ["/sowing/", "/wp-login.php"]] * 20).save(
-        state.path / "model.npz"
-    )
+    model_of([["/sowing/", "/harvest/"], ["/sowing/", "/wp-login.php"]] * 20).save(state.path / "model.npz")
     with site.behind_forecache(folder, training={"first_after": 3600}) as proxy:
         yield proxy
 

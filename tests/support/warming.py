@@ -10,7 +10,7 @@ from .bench import START, Bench
 WARMER = "192.0.2.1"
 
 
-def knowledge_of(visits, links=None):
+def model_of(visits, links=None):
     """Each visit is a list of pages, and is another person's."""
     steps = [(visitor, page) for visitor, visit in enumerate(visits) for page in visit]
     pages = sorted({page for _, page in steps})
@@ -34,7 +34,7 @@ class WarmingBench(Bench):
         super().__init__(**settings)
         self.delay = 0.1
         self.warmer = self.engine.warmer
-        self.warmer.knowledge = knowledge_of(visits, links)
+        self.warmer.model = model_of(visits, links)
         for page in {page for visit in visits for page in visit}:
             self.serves(page.partition("?")[0], page, cache_control=f"max-age={lifetime}")
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from ....config.errors import UserError
 from ....config.settings import Cache, Settings, Training
-from ....model.knowledge import Knowledge
 from ....model.learning import learn
+from ....model.trained import Model
 from ....model.visits.views import View, Views
 from ..profile import BadRequest, Profile, Vocabulary
 from ..request import NO_REFERRER, Key, Line, Request
@@ -124,14 +124,14 @@ def _play(
     """Returns how often it retrained."""
     request_of = _requests(Vocabulary(settings))
     schedule = Schedule(settings.training, float(views.time[0]))
-    knowledge: Knowledge | None = None
+    model: Model | None = None
     for played, view in enumerate(views):
         if schedule.is_due(played, view.time):
-            knowledge = learn(views[:played], knowledge)
+            model = learn(views[:played], model)
             schedule.ran(played, view.time)
         for stage in stages:
             stage.run_until(view.time)
-            stage.engine.warmer.knowledge = knowledge
+            stage.engine.warmer.model = model
             if played == first_scored:
                 stage.begin_scoring()
         if request := request_of(view):

@@ -67,8 +67,8 @@ class _Guarded(Stage):
         self._openers: dict[Key, set[str]] = {}  # the first two of each page
 
     def _model(self, request: Request) -> Site | None:
-        knowledge = self.engine.warmer.knowledge
-        return knowledge.site(request.profile.host) if knowledge else None
+        model = self.engine.warmer.model
+        return model.site(request.profile.host) if model else None
 
     def _may_ask(self, request: Request, key: Key) -> bool:
         model, people = self._model(request), len(self._openers.get(key, ()))

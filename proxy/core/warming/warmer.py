@@ -20,8 +20,8 @@ from .targets import Host, Target, Targets
 from .visitors import Visit, Visitors, ending_in, visitor_id
 
 if TYPE_CHECKING:
-    from ....model.knowledge import Knowledge
     from ....model.site import Prediction, Site
+    from ....model.trained import Model
     from ..engine import Engine
 
 _MOST_VIEWS = 128  # waiting their turn; a newer one pushes out the oldest
@@ -37,7 +37,7 @@ _View = tuple[Request, Entry | None, Reply]
 class Warmer:
     def __init__(self, engine: "Engine") -> None:
         self._engine = engine
-        self.knowledge: Knowledge | None = None
+        self.model: Model | None = None
         self.origin_is_busy = False  # visitors are queueing for origin connections
         self.crawler_peak = False  # the forecast says that crawlers will soon need the origin
         self.visitors = Visitors()
@@ -160,7 +160,7 @@ class Warmer:
         self._fetcher.agenda.drop_offers()
 
     def _model_of(self, host: str) -> "Site | None":
-        return self.knowledge.site(host) if self.knowledge else None
+        return self.model.site(host) if self.model else None
 
     def _fetched_for_request(self, flight: Flight, entry: Entry) -> Target | None:
         request = flight.request

@@ -53,10 +53,10 @@ class SharedModel:
             return 0
 
     def _install(self, data: bytes, made: int) -> bool:
-        from ....model.knowledge import Knowledge
+        from ....model.trained import Model
 
         try:
-            Knowledge.from_bytes(data)
+            Model.from_bytes(data)
         except UserError as error:
             _log.error("%s This node keeps the model that it has.", error)
             return False

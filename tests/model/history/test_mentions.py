@@ -8,7 +8,7 @@ import pytest
 from forecache.config.settings import Settings
 from forecache.model.history import store
 from forecache.model.history.intake import digest
-from forecache.model.knowledge import Knowledge
+from forecache.model.trained import Model
 from forecache.model.training import retrain
 from forecache.model.visits.requests import fingerprint
 from support.traffic import START, asset, click, prefetch, write
@@ -25,7 +25,7 @@ PRAGMA user_version = 1
 
 
 def learned(state):
-    return sorted(Knowledge.load(state.model).sites["example.org"].pages)
+    return sorted(Model.load(state.model).sites["example.org"].pages)
 
 
 @pytest.mark.parametrize("step", [1, -1])

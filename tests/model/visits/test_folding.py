@@ -2,9 +2,9 @@ from forecache.config.settings import Settings
 from forecache.config.state import StateFolder
 from forecache.model.history.intake import import_logs, import_sessions
 from forecache.model.history.store import open_history
-from forecache.model.knowledge import Knowledge
 from forecache.model.links import links_in, save_links, stored_links
 from forecache.model.pages import page_namer
+from forecache.model.trained import Model
 from forecache.model.training import retrain
 from forecache.model.visits.folding import folded
 from forecache.model.visits.people import people_in
@@ -49,4 +49,4 @@ def test_retraining_folds_the_history_and_its_links(tmp_path):
     save_links(state, {("example.org", "/"): ["/b?from=menu"]})
     retrain(state, Settings.model_validate({"cache": {"tracking_parameters": ["from"]}}))
 
-    assert sorted(Knowledge.load(state.model).sites["example.org"].pages) == ["/", "/a", "/b"]
+    assert sorted(Model.load(state.model).sites["example.org"].pages) == ["/", "/a", "/b"]

@@ -6,7 +6,7 @@ from support.crawling import GPTBOT
 from support.fleet import Valkey
 from support.history import with_history
 from support.proxy import until
-from support.warming import knowledge_of
+from support.warming import model_of
 from support.web_servers import nginx
 
 MARKUP = "/<img/src=x/onerror=alert(1)>'\"</code><script>alert(2)</script>"
@@ -34,7 +34,7 @@ def tab(browser):
 def busy(tmp_path, origin, start):
     """A server with a model and a forecast, to which visitors have sent markup."""
     folder = with_history(tmp_path / "site")
-    knowledge_of([["/", MARKUP, "/" + "long" * 60]] * 9).save(folder / "state/model.npz")
+    model_of([["/", MARKUP, "/" + "long" * 60]] * 9).save(folder / "state/model.npz")
     proxy = start(folder=folder)
     proxy.get(MARKUP, user_agent='<img src=x onerror=alert(3)>"=Markupbot/1.0 </td>')
     proxy.get("/", cookie="<b>bold</b>=1")

@@ -6,7 +6,7 @@ from support.crawling import GPTBOT
 from support.history import with_history
 from support.needs import ROOT
 from support.proxy import until
-from support.warming import knowledge_of
+from support.warming import model_of
 
 
 def samples(proxy):
@@ -31,7 +31,7 @@ def test_metrics_count_what_happened(tmp_path, origin, start):
 
 def test_the_manual_lists_every_metric_and_every_key_of_stats(tmp_path, start):
     folder = with_history(tmp_path / "site")
-    knowledge_of([["/a", "/b"]] * 5).save(folder / "state/model.npz")
+    model_of([["/a", "/b"]] * 5).save(folder / "state/model.npz")
     proxy = start(folder=folder)
     until(lambda: proxy.stats()["model"]["loaded"])
     manual = "".join((ROOT / f"docs/{name}.md").read_text() for name in ("admin", "crawlers", "warming"))

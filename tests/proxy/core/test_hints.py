@@ -280,7 +280,7 @@ def test_a_crowd_is_all_answered_in_time_and_the_excess_at_once(site):
 
 def test_a_fault_in_the_model_still_answers_the_browser(site):
     rules = site.ask_for_rules(site.get("/"))
-    site.warmer.knowledge = "not a model"
+    site.warmer.model = "not a model"
 
     with pytest.raises(AttributeError):
         site.engine.hints.step(site.now)

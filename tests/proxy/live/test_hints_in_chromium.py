@@ -10,7 +10,7 @@ from support.browser import chromium
 from support.command import forecache
 from support.fleet import Valkey
 from support.proxy import ask, until
-from support.warming import knowledge_of
+from support.warming import model_of
 from support.web_servers import nginx
 
 LINKS = """<a id=next href="/next">Next</a> <a id=own href="/own">Own</a> <a href="/logout">Log out</a>
@@ -40,7 +40,7 @@ def proxy(fleet, start, origin, tmp_path):
     origin.serves("/welcome", "Welcome", cache_control="no-store")
     state = StateFolder(tmp_path / "site" / "state")
     state.create()
-    knowledge_of([["/", "/next"], ["/", "/logout"]] * 20).save(state.path / "model.npz")
+    model_of([["/", "/next"], ["/", "/logout"]] * 20).save(state.path / "model.npz")
     proxy = start(
         folder=tmp_path / "site", hints={"enabled": True}, fleet=fleet, training={"first_after": 3600}
     )

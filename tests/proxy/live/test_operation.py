@@ -17,7 +17,7 @@ from forecache.model.history.locks import sole_use
 from support.bench import page
 from support.origin import Origin
 from support.proxy import FORECACHE, until
-from support.warming import knowledge_of
+from support.warming import model_of
 
 
 def refusal(tmp_path, *flags, **environment):
@@ -201,7 +201,7 @@ def test_an_https_origin_that_closes_early_loses_a_slow_visitor_nothing(tmp_path
 def test_a_trainer_killed_at_work_leaves_the_old_model_and_a_later_one_succeeds(tmp_path, origin, start):
     state = StateFolder(tmp_path / "site" / "state")
     state.path.mkdir(parents=True)
-    knowledge_of([["/", "/a"]] * 5).save(state.model)
+    model_of([["/", "/a"]] * 5).save(state.model)
     before = state.model.read_bytes()
     origin.otherwise = lambda _: page("page")
     with sole_use(state, "training.lock"):  # holds the trainer in mid-run

@@ -8,7 +8,7 @@ import pytest
 from support.bench import BROWSER, page
 from support.command import forecache
 from support.proxy import ask, until
-from support.warming import WARMER, knowledge_of
+from support.warming import WARMER, model_of
 from support.web_servers import apache, nginx
 
 FRESH = {"cache_control": "max-age=300"}
@@ -25,7 +25,7 @@ def trained(start, tmp_path):
     def trained(visits, links=None, **settings):
         state = tmp_path / "trained" / "state"
         state.mkdir(parents=True)
-        knowledge_of(visits, links).save(state / "model.npz")
+        model_of(visits, links).save(state / "model.npz")
         proxy = start(folder=state.parent, **settings)
         until(lambda: proxy.stats()["model"]["loaded"])
         return proxy

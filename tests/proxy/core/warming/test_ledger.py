@@ -19,7 +19,7 @@ def visited(origin, reloads, warming, crawled=False):
     """The bench after the same traffic each time, and how many of the views waited."""
     site = WarmingBench([["/0", "/1", "/2"]] * 30, cache={"page_ttl": 300})
     if not warming:
-        site.warmer.knowledge = None
+        site.warmer.model = None
     for number in range(3):
         site.serves(f"/{number}", **ORIGINS[origin])
     chance, start, waits = random.Random(1), site.now, 0
@@ -65,7 +65,7 @@ def test_misses_that_warming_may_have_caused_by_eviction_earn_nothing():
         visits = [[f"/{n}", f"/{(n + 1) % 20}"] for n in range(20)] * 8
         site = WarmingBench(visits, cache={"max_size": "1MiB", "max_object": "200KiB"})
         if not warming:
-            site.warmer.knowledge = None
+            site.warmer.model = None
         for number in range(20):
             site.serves(f"/{number}", "x" * 100_000, cache_control="max-age=300, no-transform")
         chance, start = random.Random(1), site.now

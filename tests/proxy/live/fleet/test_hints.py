@@ -9,7 +9,7 @@ import pytest
 from support.bench import BROWSER, page
 from support.fleet import share, until_alone
 from support.proxy import PATIENCE, ask, until
-from support.warming import knowledge_of
+from support.warming import model_of
 from support.web_servers import nginx
 
 FRESH = "max-age=600"
@@ -33,7 +33,7 @@ def origin(trio):
 @pytest.fixture
 def nodes(trio, origin):
     """With empty stores. They know that people go from / to /next, and warm nothing."""
-    knowledge_of([["/", "/next"]] * 20).save(trio.nodes[0].state / "model.npz")
+    model_of([["/", "/next"]] * 20).save(trio.nodes[0].state / "model.npz")
     until(lambda: all(node.stats()["model"]["loaded"] for node in trio.nodes), pause=0.2)
     trio.nodes[0].purge(all=True)
     return trio.nodes

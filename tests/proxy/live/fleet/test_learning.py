@@ -5,7 +5,7 @@ from forecache.proxy.core.logline import stamp
 from support.bench import BROWSER
 from support.fleet import Load, standing
 from support.proxy import FORECACHE, until
-from support.warming import knowledge_of
+from support.warming import model_of
 
 QUICKLY = {"first_after": 0.5, "interval": 2}
 CRAWLER = "Mozilla/5.0 (compatible; AhrefsBot/7.0; +http://ahrefs.com/robot/)"
@@ -70,7 +70,7 @@ def test_a_visit_follows_its_visitor_and_its_next_page_is_warmed_once(join, orig
     # Where people go from /hub depends on where they came from.
     visits = [[f"/from{way}", "/hub", f"/to{way}"] for way in range(30) for _ in range(20)]
     (tmp_path / "first/state").mkdir(parents=True)
-    knowledge_of(visits).save(tmp_path / "first/state/model.npz")
+    model_of(visits).save(tmp_path / "first/state/model.npz")
     a, b, c = nodes = join({"folder": tmp_path / "first"}, alike=2, training={"first_after": 3600})
     until(lambda: all(node.stats()["model"]["loaded"] for node in nodes), pause=0.2)
 

@@ -1,4 +1,4 @@
-"""The knowledge base: every site's model, and the file that holds them."""
+"""The trained model of every site, and the file that holds them."""
 
 import io
 import json
@@ -40,7 +40,7 @@ Part = TypeVar("Part", Facts, Evidence, Weights, Sample)
 
 
 @dataclass(frozen=True)
-class Knowledge:
+class Model:
     sites: dict[str, Site]  # by host, the busiest first; "" is from logs that name none
     trained_at: float
     page_views: int = 0
@@ -66,7 +66,7 @@ class Knowledge:
         }
 
     @classmethod
-    def load(cls, path: Path) -> "Knowledge":
+    def load(cls, path: Path) -> "Model":
         try:
             with path.open("rb") as file:
                 return _read(file, str(path))
@@ -76,7 +76,7 @@ class Knowledge:
             raise UserError(f"{path}: {error.strerror}") from None
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Knowledge":
+    def from_bytes(cls, data: bytes) -> "Model":
         return _read(io.BytesIO(data), "the shared model")
 
     def to_bytes(self) -> bytes:
@@ -118,7 +118,7 @@ def _text_array(text: str) -> Array:
     return np.frombuffer(text.encode(), np.uint8)
 
 
-def _read(file: IO[bytes], name: str) -> Knowledge:
+def _read(file: IO[bytes], name: str) -> Model:
     try:
         with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
             members = arrays.zip.infolist() if arrays.zip else []
@@ -133,7 +133,7 @@ def _read(file: IO[bytes], name: str) -> Knowledge:
                     f"{name}: written by a later forecache (format {about['format']}). Train again."
                 )
             sites = dict(about["sites"]).items()
-            return Knowledge(
+            return Model(
                 {host: _read_site(arrays, number, totals) for number, (host, totals) in enumerate(sites)},
                 float(about["trained_at"]),
                 int(about["page_views"]),
