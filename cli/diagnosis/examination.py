@@ -10,6 +10,7 @@ from ...config.errors import UserError
 from ...config.presets import overrides
 from ...config.settings import Settings
 from ...model.links import links_in
+from ...model.pages import page_namer
 from ...proxy.core.entry import Entry
 from ...proxy.core.logline import escape
 from ...proxy.core.paths import PathRules, has_token, is_action
@@ -127,7 +128,9 @@ def _examine_page(site: Site, trial: Trial, target: str, usual: set[str] | None)
     page = Page(url, trial.verdict(sample), sample.status, sample=sample)
     response = sample.response
     if response.is_page:
-        page.leads_to = links_in(sample.html, site.place.host, target)
+        page.leads_to = links_in(
+            sample.html, site.place.host, target, page_namer(trial.settings.cache.tracking_parameters)
+        )
         page.findings += _page_findings(site, trial, sample, usual)
         page.findings += include_findings(sample)
     elif isinstance(page.verdict, Reason):

@@ -64,6 +64,7 @@ class Engine:
             {str(kind): n for kind, n in settings.crawlers.budgets.items()}
         )
         self.store.bound = settings.cache.max_size
+        self.memory.forget_unshareable()
 
     def handle(self, request: Request, now: float, waiter: Waiter | None = None) -> Reply | None:
         """The reply if there is one at once. Otherwise it comes as an Answer, or from a flight's landing."""

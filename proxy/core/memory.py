@@ -29,6 +29,9 @@ class Memory:
     def mark_shareable(self, subject: Subject) -> None:
         self._unshareable.pop(hash(subject), None)
 
+    def forget_unshareable(self) -> None:
+        self._unshareable.clear()
+
     def open_to_outsiders(self, subject: Subject, now: float) -> bool | None:
         """Whether the origin lately gave this URL to an outsider. None if that is not known."""
         is_open, until = self._to_outsiders.get(hash(subject), (None, 0))

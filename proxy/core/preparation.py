@@ -3,12 +3,13 @@
 from collections.abc import Callable
 
 from ...model.links import links_in
+from ...model.pages import PageOf
 from .codings import decode, other_codings
 from .entry import Entry
 
 
 def prepare(
-    entry: Entry, largest: int, rest: Callable[[], None] = lambda: None
+    entry: Entry, largest: int, page_of: PageOf, rest: Callable[[], None] = lambda: None
 ) -> tuple[dict[bytes, bytes], bytes]:
     """The entry's other codings, and the pages it links to between newlines. It rests between steps."""
     coding = entry.original.coding
@@ -21,4 +22,4 @@ def prepare(
         return contents, b""
     rest()
     site, page = entry.key
-    return contents, "\n".join(["", *links_in(plain, site.partition("://")[2], page), ""]).encode()
+    return contents, "\n".join(["", *links_in(plain, site.partition("://")[2], page, page_of), ""]).encode()

@@ -10,6 +10,7 @@ from weakref import ref
 from ...config.errors import UserError
 from ...config.state import StateFolder
 from ...model.links import save_links
+from ...model.pages import PageOf
 from ..core.engine import Engine
 from ..core.entry import Entry
 from ..core.preparation import prepare
@@ -48,7 +49,7 @@ class Preparer:
                 self._work.clear()
                 continue
             results = await loop.run_in_executor(
-                self._thread, _prepare_all, batch, engine.settings.cache.max_object
+                self._thread, _prepare_all, batch, engine.settings.cache.max_object, engine.vocabulary.page_of
             )
             for entry, (contents, links) in zip(batch, results, strict=True):
                 engine.prepared(entry, contents, links, time())
@@ -74,11 +75,13 @@ class Preparer:
             await asyncio.wrap_future(self._saver.submit(_save, state, unsaved))
 
 
-def _prepare_all(entries: list[Entry], largest: int) -> list[tuple[dict[bytes, bytes], bytes]]:
+def _prepare_all(
+    entries: list[Entry], largest: int, page_of: PageOf
+) -> list[tuple[dict[bytes, bytes], bytes]]:
     results = []
     for entry in entries:
         try:
-            results.append(prepare(entry, largest, give_way))
+            results.append(prepare(entry, largest, page_of, give_way))
         except Exception:
             _log.exception("A stored page could not be prepared.")
             results.append(({}, b""))

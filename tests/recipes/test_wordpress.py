@@ -176,9 +176,9 @@ def doctor(site, *flags):
     return json.loads(done.stdout)
 
 
-def test_doctor_advises_the_recipes_lifetime(site):
-    assert doctor(site)["settings"] == "cache.page_ttl = 300"
-    assert all(page["cached"] for page in doctor(site, "--page-ttl", 300)["pages"])
+def test_doctor_advises_the_preset(site):
+    assert doctor(site)["settings"] == 'app = "wordpress"'
+    assert all(page["cached"] for page in doctor(site, "--app", "wordpress")["pages"])
 
 
 def test_doctor_finds_a_themes_phone_markup_and_nonce(site):

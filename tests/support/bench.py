@@ -121,7 +121,9 @@ class Bench:
                     route = self.routes.get(asked.target.partition("?")[0], lambda _: page("none", 404))
                     self.flights.append((flight, route(asked)))
                 case Prepare(entry, _):
-                    contents, links = prepare(entry, self.engine.settings.cache.max_object)
+                    contents, links = prepare(
+                        entry, self.engine.settings.cache.max_object, self.engine.vocabulary.page_of
+                    )
                     self.engine.prepared(entry, contents, links, self.now)
                 case other:
                     self.other_commands.append(other)

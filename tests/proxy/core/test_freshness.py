@@ -2,6 +2,7 @@
 
 import pytest
 
+from forecache.config.settings import Settings
 from forecache.proxy.core.reasons import Outcome, Reason
 from support.bench import Bench, page
 
@@ -192,3 +193,23 @@ def test_conditions_are_answered_from_the_store(site, headers, status, body):
     answer = site.get("/", **headers)
 
     assert (answer.status, answer.text, answer.outcome) == (status, body, Outcome.HIT)
+
+
+def test_a_page_is_shared_as_soon_as_a_reload_gives_it_a_lifetime():
+    site = Bench()
+    site.serves("/", "home")
+    site.get("/")
+    site.engine.configure(Settings.model_validate({"cache": {"page_ttl": 60}}))
+
+    site.start("/")
+    site.start("/")
+
+    assert len(site.flights) == 1
+
+
+def test_links_are_read_without_the_owners_tracking_parameters():
+    site = Bench(cache={"tracking_parameters": ["from"]})
+    site.serves("/", '<a href="/next?from=home">Next</a>', cache_control="max-age=60")
+    site.get("/")
+
+    assert site.stored("/")[0].links == b"\n/next\n"
