@@ -2,15 +2,16 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
-from ...config.errors import UserError
 from ...config.state import StateFolder
-from ..history.database import create_private
+from ..history.database import connected, is_current, transaction, use_write_ahead_log
 
 VERSION = 1
 HOUR = 3600
 DAY = 86400
+
+_PATIENCE = 5  # seconds that the server waits for an import that holds the file
 
 # An hour is named by the moment it starts, so hours regroup into the days of any time zone.
 _TABLES = (
@@ -40,47 +41,35 @@ def _has_tables(db: sqlite3.Connection) -> bool:
     if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'crawler_format'").fetchone():
         return False
     found = db.execute("SELECT max(version) FROM crawler_format").fetchone()[0]
-    if found not in (None, VERSION):
-        raise UserError(
-            f"history.db holds crawler counts in format {found}, and this forecache reads {VERSION}. "
-            "Upgrade forecache, or choose another folder with --state."
-        )
-    return found is not None
+    return is_current("history.db's crawler counts", found or 0, VERSION)
 
 
 @contextmanager
 def reading(state: StateFolder) -> Iterator[sqlite3.Connection]:
     """One consistent view of the tables. They are empty where nothing has been written yet."""
-    with _explained(state):
-        if state.history.exists():
-            with closing(sqlite3.connect(state.history)) as db:
-                db.execute("BEGIN")
-                if _has_tables(db):
-                    yield db
-                    return
-        with closing(sqlite3.connect(":memory:")) as db:
-            create_tables(db)
-            yield db
-
-
-@contextmanager
-def writing(state: StateFolder) -> Iterator[sqlite3.Connection]:
-    """One short transaction. It waits five seconds for an import that holds the file."""
-    state.create()
-    create_private(state.history)
-    with _explained(state), closing(sqlite3.connect(state.history)) as db, db:
-        db.execute("PRAGMA journal_mode = WAL")
-        db.execute("BEGIN IMMEDIATE")
+    is_absent = False
+    with suppress(OSError):  # `connected` names the fault
+        is_absent = not state.history.exists()
+    if not is_absent:
+        with connected(state.history, _PATIENCE) as db:
+            db.execute("BEGIN")
+            if _has_tables(db):
+                yield db
+                return
+    with closing(sqlite3.connect(":memory:")) as db:
         create_tables(db)
         yield db
 
 
 @contextmanager
-def _explained(state: StateFolder) -> Iterator[None]:
-    try:
-        yield
-    except (sqlite3.Error, OSError) as error:
-        raise UserError(f"{state.history}: cannot use the crawler counts ({error}).") from None
+def writing(state: StateFolder) -> Iterator[sqlite3.Connection]:
+    """One short transaction on the tables."""
+    state.create()
+    with connected(state.history, _PATIENCE) as db:
+        use_write_ahead_log(db, _PATIENCE)
+        with transaction(db):
+            create_tables(db)
+            yield db
 
 
 def keep_newest(db: sqlite3.Connection, table: str, column: str, rows: int) -> None:

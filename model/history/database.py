@@ -12,18 +12,15 @@ _PATIENCE = 60
 
 
 @contextmanager
-def opened(path: Path, version: int, schema: str) -> Iterator[sqlite3.Connection]:
-    """A connection that commits each statement by itself, outside `transaction`."""
-    create_private(path)
+def connected(path: Path, patience: float = _PATIENCE) -> Iterator[sqlite3.Connection]:
+    """A connection to a private file, whose faults are UserErrors. It waits `patience` seconds for a lock.
+
+    Outside `transaction`, each statement commits by itself."""
+    # SQLite would make it readable by all. If this fails, the file is there or SQLite will say why not.
+    with suppress(OSError):
+        path.touch(0o600, exist_ok=False)
     try:
-        with closing(sqlite3.connect(path, timeout=_PATIENCE, isolation_level=None)) as db:
-            found = db.execute("PRAGMA user_version").fetchone()[0]
-            if found > version:
-                raise UserError(f"{path}: written by a later forecache (format {found}). Upgrade to read it.")
-            if found < version:
-                _use_write_ahead_log(db)
-                db.executescript(f"BEGIN IMMEDIATE; {schema}; PRAGMA user_version = {version}; COMMIT")
-            db.execute("PRAGMA synchronous = NORMAL")
+        with closing(sqlite3.connect(path, timeout=patience, isolation_level=None)) as db:
             yield db
     except sqlite3.OperationalError as error:
         raise UserError(f"{path}: {error}. Check the folder's free space and permissions.") from None
@@ -31,15 +28,27 @@ def opened(path: Path, version: int, schema: str) -> Iterator[sqlite3.Connection
         raise UserError(f"{path}: damaged ({error}). Move it away, and import your logs again.") from None
 
 
-def create_private(path: Path) -> None:
-    """SQLite would make it readable by all. If this fails, the file is there or SQLite will say why not."""
-    with suppress(OSError):
-        path.touch(0o600, exist_ok=False)
+@contextmanager
+def opened(path: Path, version: int, schema: str) -> Iterator[sqlite3.Connection]:
+    """`connected`, after running `schema` on a file that is new or of an earlier version."""
+    with connected(path) as db:
+        if not is_current(str(path), db.execute("PRAGMA user_version").fetchone()[0], version):
+            use_write_ahead_log(db)
+            db.executescript(f"BEGIN IMMEDIATE; {schema}; PRAGMA user_version = {version}; COMMIT")
+        db.execute("PRAGMA synchronous = NORMAL")
+        yield db
 
 
-def _use_write_ahead_log(db: sqlite3.Connection) -> None:
+def is_current(name: str, found: int, version: int) -> bool:
+    """Whether the format found in a file is this version. A later one is refused."""
+    if found > version:
+        raise UserError(f"{name}: written by a later forecache (format {found}). Upgrade to read it.")
+    return found == version
+
+
+def use_write_ahead_log(db: sqlite3.Connection, patience: float = _PATIENCE) -> None:
     # SQLite does not wait for another connection that is making the same change.
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + patience
     while True:
         try:
             db.execute("PRAGMA journal_mode = WAL")
