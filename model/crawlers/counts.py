@@ -5,8 +5,10 @@ import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -32,9 +34,47 @@ FROM_STORE = ("hit", "stale", "shared")
 
 _BY_HOUR = ("pages", "requests", "timed", "origin_seconds")
 _COLUMNS = (*_BY_HOUR, "bytes", "proxied", "hits", "robots_reads", "judged", "disallowed")
-_PAGES, _REQUESTS, _TIMED, _SECONDS, _BYTES, _PROXIED, _HITS, _READS, _JUDGED, _DISALLOWED = range(10)
+_row_of = attrgetter(*_COLUMNS)
 
-_Sums = list[float]
+_Rows = list[Sequence[float]]
+
+
+@dataclass(slots=True)
+class Sums:
+    """What a crawler's requests have cost, whether read from a log or seen by the running server."""
+
+    requests: int = 0
+    pages: int = 0
+    bytes: int = 0
+    hits: int = 0
+    robots_reads: int = 0
+    origin_seconds: float = 0
+
+    def count(self, target: str, is_page: bool, size: int, outcome: str, origin_time: float | None) -> None:
+        self.requests += 1
+        self.pages += is_page
+        self.bytes += size
+        self.robots_reads += _is_robots_txt(target)
+        if outcome in FROM_STORE:
+            self.hits += 1
+        else:
+            self.origin_seconds += origin_time or 0
+
+    def add(self, other: "Sums") -> None:
+        for name in Sums.__slots__:
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+
+
+@dataclass(slots=True)
+class _LoggedSums(Sums):
+    timed: int = 0  # requests whose cost to the origin is known
+    proxied: int = 0
+    judged: int = 0  # requests that could be held against robots.txt
+    disallowed: int = 0
+
+
+def _is_robots_txt(target: str) -> bool:
+    return target.partition("?")[0] == "/robots.txt"
 
 
 def mark_up(state: StateFolder, started: float, now: float) -> None:
@@ -64,7 +104,7 @@ class Tally:
             ).fetchall()
         self._hour_of = lru_cache(maxsize=4096)(self._hour_of_quarter)
         self._latest = time.time() + DAY
-        self._sums: dict[tuple[int, Crawler, Standing], _Sums] = {}
+        self._sums: dict[tuple[int, Crawler, Standing], _LoggedSums] = {}
         self._unlisted: set[str] = set()
         self._quarters: set[float] = set()
         self._counted: list[tuple[float, float]] = []
@@ -81,25 +121,13 @@ class Tally:
         key = self._hour_of(quarter), crawler, self._claims.standing(crawler.name, record.client, owner)
         sums = self._sums.get(key) or self._new_sums(*key)
 
-        sums[_REQUESTS] += 1
-        sums[_BYTES] += record.size
-        if is_page(record):
-            sums[_PAGES] += 1
-        if record.outcome:
-            sums[_PROXIED] += 1
-        if record.outcome in FROM_STORE:
-            sums[_HITS] += 1
-            sums[_TIMED] += 1
-        elif record.outcome or record.origin_time is not None:
-            sums[_SECONDS] += record.origin_time or 0
-            sums[_TIMED] += 1
-
-        if record.target.partition("?")[0] == "/robots.txt":
-            sums[_READS] += 1
-        elif record.host:
+        sums.count(record.target, is_page(record), record.size, record.outcome, record.origin_time)
+        sums.proxied += bool(record.outcome)
+        sums.timed += bool(record.outcome) or record.origin_time is not None
+        if record.host and not _is_robots_txt(record.target):
             allowed = self._robots.allows(crawler.name, record.host, record.target, record.time)
-            sums[_JUDGED] += allowed is not None
-            sums[_DISALLOWED] += allowed is False
+            sums.judged += allowed is not None
+            sums.disallowed += allowed is False
 
     def cover(self, moment: float) -> None:
         """Say that a log has a line, anyone's, at this moment. One in each quarter of an hour is enough.
@@ -116,12 +144,12 @@ class Tally:
     def flush(self, db: sqlite3.Connection) -> None:
         """Add all that was counted since the last flush, inside the caller's transaction."""
         create_tables(db)
-        hours: dict[tuple[int, str], list[_Sums]] = defaultdict(list)
-        days: dict[tuple[str, str, str, str], list[_Sums]] = defaultdict(list)
+        hours: dict[tuple[int, str], _Rows] = defaultdict(list)
+        days: dict[tuple[str, str, str, str], _Rows] = defaultdict(list)
         for (hour, crawler, standing), sums in self._sums.items():
             day = datetime.fromtimestamp(hour, self._zone).date().isoformat()
-            hours[hour, kind_of(crawler, standing)].append(sums[: len(_BY_HOUR)])
-            days[day, crawler.name, crawler.kind, standing].append(sums)
+            hours[hour, kind_of(crawler, standing)].append(_row_of(sums)[: len(_BY_HOUR)])
+            days[day, crawler.name, crawler.kind, standing].append(_row_of(sums))
         _add_rows(db, "crawler_hours", 2, _BY_HOUR, hours)
         _add_rows(db, "crawler_days", 4, _COLUMNS, days)
 
@@ -137,18 +165,18 @@ class Tally:
         start = int(quarter) * QUARTER
         return start - datetime.fromtimestamp(start, self._zone).minute * 60
 
-    def _new_sums(self, hour: int, crawler: Crawler, standing: Standing) -> _Sums:
+    def _new_sums(self, hour: int, crawler: Crawler, standing: Standing) -> _LoggedSums:
         # Unlisted robots choose their own names, and all of them are of this kind.
         if crawler.kind == "other" and crawler.name not in self._unlisted:
             if len(self._unlisted) < _MOST_UNLISTED:
                 self._unlisted.add(crawler.name)
             else:
                 crawler = Crawler(REST, "other")
-        return self._sums.setdefault((hour, crawler, standing), [0] * len(_COLUMNS))
+        return self._sums.setdefault((hour, crawler, standing), _LoggedSums())
 
 
 def _add_rows(
-    db: sqlite3.Connection, table: str, keys: int, columns: Sequence[str], rows: Mapping[Any, list[_Sums]]
+    db: sqlite3.Connection, table: str, keys: int, columns: Sequence[str], rows: Mapping[Any, _Rows]
 ) -> None:
     marks = ", ".join("?" * (keys + len(columns)))
     added = ", ".join(f"{column} = {column} + excluded.{column}" for column in columns)
@@ -162,7 +190,7 @@ def _fold_rare_names(db: sqlite3.Connection, day: str) -> None:
         "SELECT * FROM crawler_days WHERE day = ? AND name != ? ORDER BY requests DESC LIMIT -1 OFFSET ?",
         (day, REST, MOST_NAMES_A_DAY),
     ).fetchall()
-    rest: dict[tuple[str, str, str, str], list[_Sums]] = defaultdict(list)
+    rest: dict[tuple[str, str, str, str], _Rows] = defaultdict(list)
     for _, name, kind, standing, *sums in rare:
         rest[day, REST, kind, standing].append(sums)
         where = "day = ? AND name = ? AND kind = ? AND standing = ?"

@@ -2,14 +2,13 @@
 
 import sqlite3
 from collections import defaultdict
-from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
 from heapq import nlargest
 from typing import Any, TypedDict
 from zoneinfo import ZoneInfo
 
-from .counts import QUARTER, REST
+from .counts import QUARTER, REST, Sums
 from .identify import Crawler
 from .roster import LISTED, crawler_row
 from .standing import Standing
@@ -19,6 +18,8 @@ UNSEEN = "No crawler has been seen; a log shows them only if it has user agents.
 _MOST_BATCHES = 1000
 _MOST_NAMES = 2000
 
+_Batch = dict[tuple[float, Crawler, Standing], Sums]
+
 
 class Counted(TypedDict):
     """One consistent reading of history.db, as plain data."""
@@ -27,27 +28,6 @@ class Counted(TypedDict):
     positions: dict[str, int]  # how far each of our logs is in it
     mark: list[float]
     fault: str | None  # why the logs' latest lines are not in it
-
-
-@dataclass(slots=True)
-class Sums:
-    requests: int = 0
-    pages: int = 0
-    bytes: int = 0
-    hits: int = 0
-    robots_reads: int = 0
-    origin_seconds: float = 0
-
-    def add(self, other: "Sums") -> None:
-        self.requests += other.requests
-        self.pages += other.pages
-        self.bytes += other.bytes
-        self.hits += other.hits
-        self.robots_reads += other.robots_reads
-        self.origin_seconds += other.origin_seconds
-
-
-_Batch = dict[tuple[float, Crawler, Standing], Sums]
 
 
 def mark_of(db: sqlite3.Connection) -> list[float]:
