@@ -17,7 +17,7 @@ from .hours import hour_shares, next_hours, surge_threshold
 from .identify import KINDS
 from .peaks import peak_within_hour
 from .roster import roster
-from .running import UNSEEN
+from .running import UNSEEN, nothing_counted
 from .standing import Standing
 from .tables import reading
 
@@ -48,18 +48,9 @@ def report_from(db: sqlite3.Connection, settings: Settings, now: float, request:
     series = table.series()
     first = table.today if request.from_today or not len(series.days) else int(series.days[-1]) + 1
     ahead = first + np.arange(request.days)
-    pages_today = int(table.pages[-1].sum())
-    report = summarise(series, ahead, method) | {
-        "time_zone": zone.key,
-        "today": {"date": date.fromordinal(table.today).isoformat(), "pages": pages_today},
-        "recent": roster(db),
-        "kinds": {},
-        "main": [],
-        "hours": [],
-        "peak": False,
-        "surge": {"active": False, "threshold": None},
-        "origin_seconds_per_page": _seconds_per_page(db),
-    }
+    report = nothing_counted(zone, now)["report"] | summarise(series, ahead, method)
+    report["today"]["pages"] = int(table.pages[-1].sum())
+    report |= {"recent": roster(db), "origin_seconds_per_page": _seconds_per_page(db)}
     if not report["recent"]["crawlers"]:
         report["message"] = f"{report['message'] or ''} {UNSEEN}".lstrip()
     if not report["forecast"]:

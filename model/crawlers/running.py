@@ -37,7 +37,7 @@ def mark_of(db: sqlite3.Connection) -> list[float]:
 
 
 def nothing_counted(zone: ZoneInfo, now: float) -> Counted:
-    """What an empty state folder would give, without the cost of importing numpy."""
+    """The report on an empty state folder, which report.py fills in. It needs no numpy."""
     no_forecast = {"forecast": [], "mfe": None, "mse": None}
     report = no_forecast | {
         "method": "default",
