@@ -111,7 +111,7 @@ def save_links(state: StateFolder, links: Mapping[tuple[str, str], Sequence[str]
 
 
 def save_site_links(state: StateFolder, folder: Path, page_of: PageOf = page_of) -> None:
-    """The links in the site's files replace those of an earlier folder, and hold for every host."""
+    """Stores the links in a folder of HTML for every host, in place of an earlier folder's."""
     pages = list(islice(links_in_folder(folder, page_of), MOST_SOURCES))
     _save(state, (("", page, targets) for page, targets in pages), replacing="")
 

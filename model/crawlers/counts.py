@@ -78,9 +78,9 @@ def _is_robots_txt(target: str) -> bool:
 
 
 def mark_up(state: StateFolder, started: float, now: float) -> None:
-    """The server calls this every minute or so, and as it stops, once its log is written up to `now`.
+    """Records the server's uptime, which tells a day without crawlers from a day without the proxy.
 
-    It is how a day without crawlers is told from a day without the proxy."""
+    Call it every minute or so, and on stopping, once the log is written up to `now`."""
     with writing(state) as db:
         db.execute(
             "INSERT INTO crawler_uptime VALUES (?1, ?2, ?1) ON CONFLICT DO UPDATE SET last = max(last, ?2)",
@@ -130,15 +130,15 @@ class Tally:
             sums.disallowed += allowed is False
 
     def cover(self, moment: float) -> None:
-        """Say that a log has a line, anyone's, at this moment. One in each quarter of an hour is enough.
+        """Marks this moment's quarter of an hour as logged, so that no crawler in it counts as zero.
 
         Leave out a log that has no user agents, since it cannot show that no crawler came."""
         self._quarters.add(moment // QUARTER)
 
     def cover_uptime(self) -> None:
-        """Say that the server's own logs were read to their end since this tally was made.
+        """Marks the uptime known when this tally was made as logged, with or without requests.
 
-        The time that `mark_up` had recorded by then is now covered, with or without requests."""
+        Call it once the server's own logs have been read to their end."""
         self._counted = self._uptime
 
     def flush(self, db: sqlite3.Connection) -> None:
@@ -199,7 +199,7 @@ def _fold_rare_names(db: sqlite3.Connection, day: str) -> None:
 
 
 def _expire(db: sqlite3.Connection) -> None:
-    """By how much is kept, not by age, so that an old log can be imported and stays."""
+    """Deletes the oldest counts once there are too many. Age alone would delete an imported old log."""
     oldest = "SELECT start FROM crawler_logged ORDER BY start DESC LIMIT 1 OFFSET ?"
     for table in ("crawler_hours", "crawler_logged"):
         db.execute(f"DELETE FROM {table} WHERE start <= ({oldest})", (KEPT_DAYS * 24,))

@@ -1,4 +1,4 @@
-"""Whether warming should yield. Apart from hours.py, so that the server can ask without numpy."""
+"""Whether a crawler peak is near, when warming yields. Not in hours.py, which imports numpy."""
 
 from datetime import datetime
 from typing import Any

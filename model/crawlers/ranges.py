@@ -12,7 +12,7 @@ LARGEST_FILE = 8 << 20
 
 
 class Ranges:
-    """From JSON with a "prefixes" list, as Google, Bing and OpenAI publish it, or one range a line."""
+    """One file's ranges: JSON with "prefixes", as Google, Bing and OpenAI publish, or one range a line."""
 
     def __init__(self, path: Path) -> None:
         networks = [_network(path, text) for text in _listed(path)]

@@ -36,7 +36,7 @@ class Request(NamedTuple):
 def crawler_report(
     state: StateFolder, settings: Settings, now: float, request: Request | None = None
 ) -> dict[str, Any]:
-    """docs/crawlers.md lists the keys, which are all there even when nothing has been counted."""
+    """A state folder's report. It has every key in docs/crawlers.md, even with nothing counted."""
     with reading(state) as db:
         return report_from(db, settings, now, request or Request())
 

@@ -33,7 +33,7 @@ class Robots:
         self._parsed = lru_cache(maxsize=2 * MOST_HOSTS)(Protego.parse)
 
     def allows(self, name: str, host: str, target: str, time: float) -> bool | None:
-        """None where the rules of that time are not known."""
+        """Whether robots.txt let this crawler fetch the target, or None if that time's rules are unknown."""
         known = self._hosts.get(host)
         if not known:
             return None

@@ -17,7 +17,7 @@ ORDER BY total(pages) DESC, total(requests) DESC, name
 
 
 def roster(db: sqlite3.Connection) -> dict[str, Any]:
-    """Over the last DAYS days on which any crawler came."""
+    """The report's `recent`: each crawler's totals over the last DAYS days on which any came."""
     recent = "SELECT DISTINCT day FROM crawler_days ORDER BY day DESC LIMIT ?"
     since, until = db.execute(f"SELECT min(day), max(day) FROM ({recent})", (DAYS,)).fetchone()
     crawlers = [crawler_row(*row) for row in db.execute(_QUERY, (since,))]

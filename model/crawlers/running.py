@@ -1,4 +1,4 @@
-"""A running server's view: the last report, and on top of it the requests that it does not hold yet."""
+"""A running server's crawler report: the last one made from history.db, plus the requests since."""
 
 import sqlite3
 from collections import defaultdict
@@ -25,13 +25,13 @@ class Counted(TypedDict):
     """One consistent reading of history.db, as plain data."""
 
     report: dict[str, Any]
-    positions: dict[str, int]  # how far each of our logs is in it
+    positions: dict[str, int]  # the bytes of each access log that have been counted
     mark: list[float]
-    fault: str | None  # why the logs' latest lines are not in it
+    fault: str | None  # why the logs' latest lines could not be counted
 
 
 def mark_of(db: sqlite3.Connection) -> list[float]:
-    """Changes with the counts, and not with the uptime and verdicts that share their file."""
+    """A value that changes when the crawler counts do. Writes of uptime and DNS verdicts leave it alone."""
     query = "SELECT total(requests), (SELECT count(*) FROM crawler_logged) FROM crawler_hours"
     return list(db.execute(query).fetchone())
 
@@ -61,22 +61,23 @@ def nothing_counted(zone: ZoneInfo, now: float) -> Counted:
 
 
 class Uncounted:
-    """Requests by the offset of their batch in the log. A reading of the log ends between two batches,
-    so whole batches are dropped when it comes, and no request is shown twice or not at all."""
+    """Crawlers' requests that history.db lacks, grouped by the offset of their batch in the access log.
+
+    Counting stops between two batches, so dropping the counted ones leaves each request shown once."""
 
     def __init__(self) -> None:
         self._batches: dict[int, _Batch] = {}
         self._newest: _Batch = {}
 
     def sums(self, offset: int, time: float, crawler: Crawler, standing: Standing) -> Sums:
-        """Where to add a request."""
+        """The sums for a request whose log line is in the batch at `offset`."""
         if offset not in self._batches and len(self._batches) < _MOST_BATCHES:
             self._newest = self._batches[offset] = {}
         # The longer a reading takes, the fewer names each further batch may hold.
         return _sums_in(self._newest, time // QUARTER, crawler, standing, _MOST_NAMES // len(self._batches))
 
     def fold(self) -> None:
-        """Joins the batches. Not while the log is being read, since that reading may end among them."""
+        """Merges the batches. Do not call it while the log is being counted, which may stop among them."""
         if len(self._batches) > 1:
             whole, *later = self._batches.values()
             for batch in later:

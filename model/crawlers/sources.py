@@ -23,7 +23,7 @@ from .tables import reading as reading_counts
 
 
 def count_own_logs(settings: Settings, clock: Callable[[], float]) -> Counted:
-    """Where the logs cannot be added, as on a full disk, what was counted before is still reported."""
+    """Adds the server's logs to history.db and reports on it. If adding fails, the old counts are shown."""
     state, fault = StateFolder(settings.state), None
     try:
         digest(state, settings)
@@ -53,7 +53,7 @@ def logs_report(
     now: float,
     request: Request,
 ) -> dict[str, Any]:
-    """By way of a passing state folder, so that the counts are those that `forecache train` would keep."""
+    """The report on an owner's logs, imported into a temporary state folder as `forecache train` would."""
     with TemporaryDirectory(prefix="forecache-") as folder:
         state = StateFolder(Path(folder))
         import_logs(state, settings, paths, log_format, reading)

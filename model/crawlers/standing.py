@@ -65,7 +65,7 @@ class Claims:
         self.standing = lru_cache(maxsize=8192)(self._standing)
 
     def _standing(self, name: str, client: str, owner: str | None) -> Standing:
-        """`owner` is the operator in the address's Verdict, or None where it has none."""
+        """Whether `client` is the crawler `name`. `owner` is its Verdict's operator, if it has one."""
         operator = operator_of(name)
         if operator and owner == operator:
             return Standing.VERIFIED
@@ -80,7 +80,7 @@ class Claims:
 
 
 def kind_of(crawler: Crawler, standing: Standing) -> Kind:
-    """An impostor's load is real, but it is not a search engine's."""
+    """The kind that a request counts under. An impostor's is "other", whatever it claims to be."""
     return "other" if standing is Standing.FAKE else crawler.kind
 
 

@@ -30,7 +30,7 @@ _TABLES = (
 
 
 def create_tables(db: sqlite3.Connection) -> None:
-    """Leaves the caller's transaction open, which executescript would not."""
+    """Creates any missing tables inside the caller's transaction, which executescript would commit."""
     if not _has_tables(db):
         for table in _TABLES:
             db.execute(f"CREATE TABLE IF NOT EXISTS {table}")

@@ -23,7 +23,7 @@ from .database import transaction
 from .locks import sole_use
 from .store import History, open_history
 
-# Enough of what came before a position to count the lines that are alike across it.
+# Bytes read again before a saved position, so that equal lines on both sides of it each count.
 _LOOK_BACK = 256 << 10
 
 
@@ -34,7 +34,7 @@ def import_logs(
     log_format: str | None = None,
     reading: Reading | None = None,
 ) -> int:
-    """Returns how many of the lines were new."""
+    """Adds an owner's logs to the history, and returns how many of their lines were new."""
     page_of = page_namer(settings.cache.tracking_parameters)
     with open_history(state) as history:
         tally, sieve, new = _tally(state, settings), Sieve(history.secret), 0
@@ -46,7 +46,7 @@ def import_logs(
 
 
 def import_sessions(state: StateFolder, path: Path, reading: Reading | None = None) -> int:
-    """Returns how many of the visits were new. They are dated so that the last is now."""
+    """Adds a sessions file's visits, dated so that the last is now, and returns how many were new."""
     parts = list(read_sessions(path, reading or Reading()))
     offset = time.time() - parts[-1].opened["time"][-1]
     count = 0
@@ -116,7 +116,7 @@ def _digest_file(history: History, tally: Tally, path: Path, position: int, page
 
 
 def _count(history: History, tally: Tally, sieve: Sieve, part: Part, page_of: PageOf) -> int:
-    """To be called in a transaction."""
+    """Adds a part's new lines to the history and returns their number. Call it in a transaction."""
     count = 0
     for batch, visitors, new in sieve.sift(part, history.admit):
         count += int(new.sum())

@@ -5,13 +5,12 @@ import time
 from forecache.model.crawlers.tables import DAY, HOUR
 
 from .crawling import Crawled, crawl
+from .proxy import until
 
 
 def clear_of_midnight(seconds=120):
     """Waits out the end of the UTC day, since today's count starts again there."""
-    left = DAY - time.time() % DAY
-    if left < seconds:
-        time.sleep(left + 1)
+    until(lambda: DAY - time.time() % DAY >= seconds, patience=2 * seconds)
 
 
 def with_history(folder, days=20, pages_at=lambda hour: 1):
