@@ -26,6 +26,12 @@ _BETTER_NAMES = {"yandex.com/bots": "YandexBot", "Ahrefs": "AhrefsBot", "rushBot
 
 # Whatever in a pattern is not plain text: a group, a class, an optional character, an anchor.
 _NOT_TEXT = re.compile(r"(?<!\\)(?:\(.*?\)|\[.*?\]|\\[a-zA-Z]|[.^$+])[?*]?|\\?.(?<!\\)[?*]")
+# Parts of people's agents that the list's short patterns also fit: a phone's model and build, as in
+# "ViewSonic A8" or "M bot 54", and browsers made by a crawler's owner.
+_OF_A_BROWSER = re.compile(
+    r"Android [\d.]+; (?:[a-z]{2}[-_][a-zA-Z]{2}; )?[\w .,+/-]+(?=(?:; wv)?\) AppleWebKit)"
+    r"|Sogou(?:MSE|MobileBrowser|Search)|coccocbrowser|MetaIAB Facebook| Viber/\d| Fluid/\d"
+)
 _ROBOT_WORD = re.compile(r"(?:bot|crawler|spider)\b")
 _LAST_WORD = re.compile(r"[A-Za-z0-9_-]{1,32}$")
 
@@ -52,7 +58,7 @@ def listed_names() -> set[str]:
 
 @lru_cache(maxsize=4096)
 def _identify(agent: str) -> Crawler | None:
-    index = _index()
+    index, agent = _index(), _OF_A_BROWSER.sub("", agent)
     matches: list[tuple[int, int, Crawler]] = []
     for letters in index.keys() & zip(agent, agent[1:], agent[2:], strict=False):
         for text, pattern, crawler in index[letters]:

@@ -7,8 +7,9 @@ from ..crawlers.identify import LONGEST_AGENT, crawler_of
 
 _BROWSERS = ("Mozilla/", "Opera", "Lynx/", "Links ", "ELinks", "w3m/", "UCWEB/", "Dillo/")
 # Tools that begin as a browser does and own up later; mail clients and scanners open links unasked.
+# An @ must begin a mail domain, since Ecosia's browser puts one before its version.
 _TOOL = re.compile(
-    r"https?://|@\w+\.|slurp|script|headless|phantomjs|lighthouse|preview|scanner|monitor|powershell"
+    r"https?://|@[\w.-]+\.[a-z]{2}|slurp|script|headless|phantomjs|lighthouse|preview|scanner|monitor|powershell"
     r"|ms-office|msoffice|safelinks|proofpoint|mimecast|barracuda|imageproxy|forecache"
 )
 

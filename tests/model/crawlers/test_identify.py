@@ -35,7 +35,9 @@ def test_every_example_in_the_list_is_found_through_the_index():
     examples = [agent for each in crawleruseragents.CRAWLER_USER_AGENTS_DATA for agent in each["instances"]]
 
     assert len(examples) > 1000
-    assert [agent for agent in examples if not crawler_of(agent)] == []
+    # The list also has browsers that people use: two inside apps, and one for a single site.
+    peoples = (" Instagram ", " MetaIAB ", " Fluid/")
+    assert [agent for agent in examples if not crawler_of(agent) and not any(map(agent.count, peoples))] == []
 
 
 @given(st.text(), st.sampled_from(["bot", "Spider", ""]), st.text())

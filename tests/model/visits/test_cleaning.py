@@ -25,6 +25,34 @@ def test_tools_are_not_people(agent):
     assert not looks_like_person(agent)
 
 
+def phone(model="K", ending=""):
+    return f"Mozilla/5.0 (Linux; Android 15; {model}) AppleWebKit/537.36 Chrome/130.0 Safari/537.36 {ending}"
+
+
+@pytest.mark.parametrize(
+    "agent",
+    [
+        phone(ending="(Ecosia android@130.0.6723.58)"),
+        phone(ending="(Ecosia ios@10.2.0.1900)"),
+        phone(ending="SogouMobileBrowser/6.1"),
+        phone(ending="MetaIAB Facebook"),
+        phone(ending="Viber/22.1"),
+        phone("Tab 9 Build/AP3A.240617.008; wv"),
+        phone("ViewSonic T1"),
+        phone("Mega Bot 3"),
+    ],
+)
+def test_a_browser_is_a_persons_whatever_its_maker_or_phone_is_called(agent):
+    assert looks_like_person(agent)
+
+
+@pytest.mark.parametrize(
+    "ending", ["(ops@mail.fetch.example)", "(compatible; Googlebot/2.1)", "Sogou web spider"]
+)
+def test_a_robot_on_a_phone_is_still_one(ending):
+    assert not looks_like_person(phone(ending=ending))
+
+
 def test_only_pages_that_browsers_got_are_views(tmp_path):
     log = [
         line("/robotics/manuscript?utm_source=mail"),
