@@ -13,11 +13,14 @@ PageOf = Callable[[str], str]
 _BY_VENDOR = {
     "Adobe": "ef_id s_kwcid s_cid",
     "AT Internet": "xtor at_campaign at_medium at_recipient_id at_recipient_list",
+    # Its front end adds these to the query that IIS logs, with a new value for each request.
+    "Azure": "X-ARR-LOG-ID X-ARR-CACHE-HIT SERVER-ROUTED SERVER-STATUS",
     "beehiiv": "_bhlid",
     "Blueshift": "bsft_*",
     "Branch": "_branch_match_id _branch_referrer",
     "Bronto": "_bta_tid _bta_c",
     "ClickDimensions": "_clde _cldee",
+    "Cloudflare": "__cf_chl_*",
     "Coremetrics": "cm_mmc cm_mmca*",
     "Dotdigital": "dm_i",
     "Echobox": "Echobox",

@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from ...config.errors import UserError
+from ..logs.parser import is_log
 from .cells import BadCellError, counts_of, days_of, is_count, is_serial, readings, tidied
 from .series import Series
 
@@ -19,6 +20,8 @@ MOST_ROWS = 40_000
 
 _SUFFIXES = (".csv", ".tsv", ".zip", ".xlsx", ".xls", ".ods")
 _SAMPLE = 8192
+# A log in an unknown format has dates and numbers too, but no table of counts has a method and a path.
+_REQUEST = re.compile(r"\b(?:GET|HEAD|POST)[\s,;|\"](?:.*[\s,;|\"])?(?:/|https?://)| HTTP/\d")
 _COUNT_NAME = re.compile(r"^(?:pages?|count)$|crawl requests|pages crawled|^requests$", re.IGNORECASE)
 # In every language, Search Console's other two columns end in their unit.
 _OTHER_NAME = re.compile(r"\)$|bytes|\bms\b|forecast", re.IGNORECASE)
@@ -36,16 +39,17 @@ class _Row(NamedTuple):
 
 def is_table(path: Path) -> bool:
     """Whether a file holds daily counts, as opposed to being an access log."""
-    if path.suffix.lower() in _SUFFIXES:
-        return True
+    named_so = path.suffix.lower() in _SUFFIXES
     try:
         if not path.is_file():
-            return False
+            return named_so
         with path.open(encoding="utf-8-sig") as file:
             sample = file.read(_SAMPLE)
-        return " HTTP/" not in sample and _layout(sample) is not None
+        if is_log(sample) or _REQUEST.search(sample):
+            return False
+        return named_so or _layout(sample) is not None
     except (OSError, ValueError, csv.Error):
-        return False
+        return named_so
 
 
 def read_table(path: Path) -> tuple[Series, str]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from operator import itemgetter
 from typing import TypeVar
 
@@ -20,8 +21,8 @@ T = TypeVar("T")
 # either "request" or "target"; the other names are those that Batch.of looks up.
 Cells = Mapping[str, Sequence[str] | Column[str]]
 
-# The best first: Apache's seconds are whole.
-_DURATIONS = {"origin_time": 1, "microseconds": 1e-6, "milliseconds": 1e-3, "seconds": 1, "nanoseconds": 1e-9}
+# The best last, since each that a line has replaces those before it. Apache's seconds are whole.
+_DURATIONS = {"seconds": 1, "nanoseconds": 1e-9, "milliseconds": 1e-3, "microseconds": 1e-6, "origin_time": 1}
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,8 @@ class Batch:
 
     @classmethod
     def of(cls, cells: Cells) -> "Batch":
-        time = parse_times(_listed(cells["time"]))
+        times = _listed(cells["time"])
+        time = parse_times(list(map(_with_date, _listed(cells["date"]), times)) if "date" in cells else times)
 
         def raw(name: str) -> Column[str]:
             found = cells.get(name) or Column.filled("", len(time))
@@ -60,19 +62,21 @@ class Batch:
             method = raw("method") if "method" in cells else Column.filled("GET", len(time))
             targets = _listed(cells["target"])
             if "query" in cells:
-                targets = list(map(_with_query, targets, _listed(cells["query"])))
+                targets = list(map(fields.with_query, targets, _listed(cells["query"])))
             target = Column.of(targets).map(fields.target_of)
         origin_time = np.full(len(time), np.nan)
-        if unit := next((name for name in _DURATIONS if name in cells), None):
-            origin_time = raw(unit).array(lambda cell: fields.seconds_of(cell, _DURATIONS[unit]), float)
+        for name in filter(cells.__contains__, _DURATIONS):
+            seconds = raw(name).array(partial(fields.seconds_of, unit=_DURATIONS[name]), float)
+            origin_time = np.where(np.isnan(seconds), origin_time, seconds)
+        client = column("client", fields.client_of)
+        for name in ("forwarded", "cdn_client"):
+            client = column(name, fields.forwarded_client_of).otherwise(client)
         agent = raw("agent")
         return cls(
             time=time,
             status=raw("status").array(fields.number_of, np.int64),
             origin_time=origin_time,
-            client=column("forwarded", fields.forwarded_client_of).otherwise(
-                column("client", fields.client_of)
-            ),
+            client=client,
             method=method,
             target=target,
             agent=agent.map(fields.text_of),
@@ -117,5 +121,5 @@ def _listed(cells: Sequence[str] | Column[str]) -> Sequence[str]:
     return cells.cells() if isinstance(cells, Column) else cells
 
 
-def _with_query(path: str, query: str) -> str:
-    return path if query in ("", "-") or "?" in path else f"{path}?{query.removeprefix('?')}"
+def _with_date(date: str, time: str) -> str:
+    return f"{date}T{time}" if time[2:3] == ":" else time

@@ -9,7 +9,9 @@ from ...config.errors import UserError
 from .batch import Cells
 from .column import Column
 from .fields import forwarded_client_of
-from .pattern import cut_into_cells, with_plain_quotes
+from .pattern import cut_into_cells, originals, with_plain_quotes
+from .variables import names_a_forwarded_client
+from .wrappers import without_prefixes
 
 _GROUPS = ("prefix", "time", "request", "status", "size", "referrer", "agent", "tail")
 _EXACT = re.compile(
@@ -31,6 +33,7 @@ _PAIR = re.compile(r'(?:([\w-]+)=)?(?:"([^"]*)"|(\S+))')
 # As grep puts it before each line. What follows the colon is no port.
 _FILE_NAME = re.compile(r"[^\s:./]*+[./][^\s:]*+:(?=[^\s.:]*+[.:])")
 _HOST = re.compile(r"(?:[\w.-]+|\[[\w:]+\])(?::\d+)?")
+_DOMAIN = re.compile(r"(?:[\w-]+\.)+[a-z][\w-]+")
 _PORT = re.compile(r"(?:[\d.]+|\[[\w:]+\]):\d")
 _BROWSER = "Mozilla/"
 _TAIL = ("host", "outcome", "origin_time", "content_type", "purpose", "forwarded")
@@ -40,7 +43,6 @@ _FIELD_OF_KEY = {
     "request_time": "origin_time",
     "urt": "origin_time",
     "upstream_response_time": "origin_time",
-    "xff": "forwarded",
 }
 
 
@@ -48,8 +50,8 @@ class Combined:
     def __init__(self, source: str) -> None:
         self._source = source
 
-    def read(self, text: str) -> tuple[Cells, str]:
-        text = with_plain_quotes(text)
+    def read(self, written: str, /) -> tuple[Cells, str]:
+        text = with_plain_quotes(written)
         cells, rest = cut_into_cells(_QUICK, _GROUPS, text)
         tails = Column.of(cells.pop("tail"))
         overran = len(cells["time"]) + rest.count("\n") != text.count("\n")
@@ -69,7 +71,7 @@ class Combined:
             **named,
             "server": prefix.map(itemgetter(0)).merged(),
             "client": prefix.map(itemgetter(1)),
-        }, rest
+        }, originals(written, text, rest)
 
 
 def _misplaces_agents(referrers: list[str], agents: list[str], tails: Sequence[str]) -> bool:
@@ -89,6 +91,10 @@ def _host_and_client(prefix: str) -> tuple[str, str]:
     if ":" in prefix and (name := _FILE_NAME.match(prefix)):
         prefix = prefix[name.end() :]
     words = prefix.replace(", ", ",").split()
+    if len(words) > 3:
+        words = without_prefixes(" ".join(words)).split()
+    if len(words) == 3 and _DOMAIN.fullmatch(words[1]):
+        return words[1], words[0]  # OVH has the site in place of the identity
     if len(words) <= 3 or words[1] == "-":
         return "", words[0] if words else ""
     # Hardly any server looks up the identity, so the client is the last word before a dash.
@@ -106,6 +112,10 @@ def _tail_fields(tail: str) -> tuple[str, ...]:
         value = quoted or bare
         if key in _FIELD_OF_KEY and value != "-":
             found[_FIELD_OF_KEY[key]] = value
+        elif key and names_a_forwarded_client(key) and value != "-":
+            found["forwarded"] = value
+        elif not key and bare.endswith("ms") and bare[:-2].isdecimal():
+            found["origin_time"] = bare  # Traefik's
         elif not key and _names_a_client(quoted):
             # nginx's packaged "main" format ends with X-Forwarded-For.
             found.setdefault("forwarded", quoted)

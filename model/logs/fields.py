@@ -14,6 +14,7 @@ ABSENT = "\n"
 
 _ESCAPE = re.compile(rb"\\x([0-9A-Fa-f]{2})")
 _ABSOLUTE = re.compile(r"(?:https?://)([^/?#]*)([^#]*)", re.IGNORECASE)
+_UNITS = {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
 _PURPOSES = {purpose.value: purpose for purpose in Purpose}
 
 
@@ -34,6 +35,10 @@ def target_of(field: str) -> str:
     if field.isascii() and "\\" not in field and " " not in field:
         return field
     return quote(_unescaped(field), safe=punctuation)
+
+
+def with_query(path: str, query: str) -> str:
+    return path if query in ("", "-") or "?" in path else f"{path}?{query.removeprefix('?')}"
 
 
 @lru_cache(maxsize=1 << 15)
@@ -81,13 +86,16 @@ def forwarded_client_of(field: str) -> str:
 
 
 def number_of(field: str) -> int:
-    return int(field) if field.isdecimal() and len(field) < 19 else 0
+    digits = field.removesuffix(".0")
+    return int(digits) if digits.isdecimal() and len(digits) < 19 else 0
 
 
 def seconds_of(field: str, unit: float = 1) -> float:
     """NaN where there is none. nginx lists a time for each upstream that it tried; the last answered."""
+    last = field.rpartition(" ")[2]
+    number = last.rstrip("mµns")
     try:
-        seconds = float(field.rpartition(" ")[2]) * unit
+        seconds = float(number) * _UNITS.get(last[len(number) :], unit)
     except ValueError:
         return math.nan
     return seconds if 0 <= seconds < 86400 else math.nan

@@ -6,8 +6,8 @@ from datetime import datetime
 
 from ...config.errors import UserError
 from .batch import Cells
-from .pattern import cut_into_cells, with_plain_quotes
-from .variables import fields_among, missing_from
+from .dialect import Dialect
+from .pattern import cut_into_cells, originals, with_plain_quotes
 
 _NGINX = re.compile(r"\$\{?(\w+)\}?")
 _APACHE = re.compile(r"%[<>]?(?:!?[\d,]+)?(?:\{([^}]*)\})?[<>]?([a-zA-Z%])")
@@ -29,14 +29,15 @@ _APACHE_LETTERS = {
 }
 _APACHE_UNITS = {"": "request_time", "s": "request_time", "ms": "milliseconds", "us": "microseconds"}
 _CHAIN = r"[^\s,\"]*+(?:, ?[^\s,\"]++)*+"
-_LIST_OF_TIMES = r"[\d.-]*+(?:(?:, | : )[\d.-]++)*+"
+_ONE_PER_UPSTREAM = r"[\d.-]*+(?:(?:, | : )[\d.-]++)*+"
 # Variables that hold spaces or stand next to another, so that the text after them cannot end them.
 _SHAPES = {
     "time_local": r"\d\d/\w{3}/\d{4}:[\d:]{8} [+-]\d{4}",
     "time_iso8601": r"\d{4}-\d\d-\d\dT[\d:.]++(?:Z|[+-][\d:]{5})",
     "http_x_forwarded_for": _CHAIN,
     "proxy_add_x_forwarded_for": _CHAIN,
-    "upstream_response_time": _LIST_OF_TIMES,
+    "upstream_response_time": _ONE_PER_UPSTREAM,
+    "upstream_status": _ONE_PER_UPSTREAM,
     "uri": r"[^\s?\"]*",
     "is_args": r"\??",
     "status": r"\d{3}",
@@ -54,31 +55,36 @@ class FormatString:
         text = _bare(log_format)
         pieces = _NGINX.split(text) if _NGINX.search(text) else self._apache_pieces(text)
         literals, self._variables = pieces[::2], pieces[1::2]
-        self._fields = fields_among(self._variables)
-        if missing := missing_from(self._fields):
+        self._dialect = Dialect(self._variables)
+        if missing := self._dialect.missing:
             raise UserError(
                 f"--log-format has no {' or '.join(missing)} field. Pass the nginx log_format or Apache "
                 "LogFormat string, in single quotes so that the shell leaves each $ alone."
             )
         pattern = "^" + re.escape(literals[0])
-        for variable, after in zip(self._variables, literals[1:], strict=True):
+        for variable, before, after in zip(self._variables, literals, literals[1:], strict=False):
             # Atomic, so that a line in another format fails at once instead of being cut every other way.
             ending = re.escape(after) + ("$" if pattern.count("(?>") == len(self._variables) - 1 else "")
-            pattern += f"(?>({self._shape(variable, ending)}){ending})"
+            pattern += f"(?>({self._shape(variable, before, ending)}){ending})"
         self._pattern = re.compile(pattern + r"\n", re.MULTILINE)
 
     def read(self, text: str) -> tuple[Cells, str]:
-        found, rest = cut_into_cells(self._pattern, self._variables, with_plain_quotes(text))
-        cells = {field: found[variable] for field, variable in self._fields.items()}
-        if self._clock and self._fields["time"] == "time":
+        plain = with_plain_quotes(text)
+        found, rest = cut_into_cells(self._pattern, self._variables, plain)
+        cells = self._dialect.cells(found)
+        if self._clock and self._dialect.fields["time"] == "time":
             cells["time"] = list(map(self._iso_time, *(found[piece] for piece in self._clock)))
-        return cells, rest
+        return cells, originals(text, plain, rest)
 
-    def _shape(self, variable: str, ending: str) -> str:
+    def _shape(self, variable: str, before: str, ending: str) -> str:
+        """The pattern of a variable's value, given the text before it and the pattern after."""
         if variable in self._clock:
             return " ".join([r"\S+?"] * (self._clock[variable].count(" ") + 1))
         # With nothing between it and the next, as in $host$request_uri, it ends where a path begins.
-        return _SHAPES.get(variable, ".*?" if ending else r'[^\s/?"]*')
+        return _SHAPES.get(variable, self._any_value(before) if ending else r'[^\s/?"]*')
+
+    def _any_value(self, before: str) -> str:
+        return ".*?"
 
     def _iso_time(self, *pieces: str) -> str:
         cell = " ".join(pieces)

@@ -1,61 +1,82 @@
-"""One JSON object a line, as nginx, Caddy and Traefik write them."""
+"""One JSON object a line, as servers and CDNs write them."""
 
 import json
-from collections import defaultdict
 from functools import lru_cache
 from typing import Any
 
 from .batch import Cells
-from .variables import fields_among, missing_from
-
-_FIELDS = (
-    *("time", "client", "forwarded", "status", "size", "referrer", "agent", "host", "server", "content_type"),
-    *("request", "seconds"),
-)
+from .dialect import Dialect
+from .fields import with_query
 
 
 class JsonLines:
     def read(self, text: str) -> tuple[Cells, str]:
-        cells: dict[str, list[str]] = defaultdict(list)
+        rows: list[dict[str, str]] = []
         rest: list[str] = []
         for line in text.split("\n")[:-1]:
             if row := _row(line):
-                for field in _FIELDS:
-                    cells[field].append(row.get(field, ""))
+                rows.append(row)
             else:
                 rest.append(line + "\n")
-        return cells, "".join(rest)
+        return {field: [row.get(field, "") for row in rows] for field in set().union(*rows)}, "".join(rest)
+
+
+def object_in(line: str) -> dict[str, Any]:
+    """Empty unless the line is a JSON object, or one of an array's."""
+    line = line.strip().removesuffix(",")
+    if not line.startswith("{"):
+        return {}
+    try:
+        # nginx's default escaping is not JSON's.
+        return json.loads(line.replace("\\\\", "\\u005c").replace("\\x", "\\\\x"))
+    except (ValueError, RecursionError):
+        return {}
+
+
+def text_in(value: Any) -> str:
+    """JSON can spell half a character, which nothing could store."""
+    text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def missing_in(line: str) -> list[str]:
+    """The fields that a JSON line lacks; none if it is not JSON."""
+    return Dialect(list(names)).missing if (names := _flat_object_in(line)) else []
+
+
+def _flat_object_in(line: str) -> dict[str, Any]:
+    try:
+        return _flattened(object_in(line))
+    except RecursionError:
+        return {}
 
 
 def _row(line: str) -> dict[str, str] | None:
-    if not line.lstrip().startswith("{"):
+    flat = _flat_object_in(line)
+    if not (dialect := _dialect(frozenset(flat))):
         return None
-    try:
-        # nginx's default escaping is not JSON's.
-        flat = _flattened(json.loads(line.replace("\\\\", "\\u005c").replace("\\x", "\\\\x")))
-    except (ValueError, RecursionError):
-        return None
-    fields = _fields(tuple(flat))
-    if not fields:
-        return None
-    row = {field: str(flat[name]).encode(errors="replace").decode() for field, name in fields.items()}
+    row = {field: text_in(flat[name]) for field, name in dialect.fields.items()}
+    dialect.decode(row)
     if row.get("request", "").startswith("/"):
         row["target"] = row["request"]
     if "target" in row:
-        query = row.get("query", "")
-        suffix = "" if query in ("", "-") or "?" in row["target"] else f"?{query}"
-        row["request"] = f"{row.get('method', 'GET')} {row['target']}{suffix}"
-    if row.get("nanoseconds", "").isdecimal():
-        row["seconds"] = row["nanoseconds"] + "e-9"
-    elif row.get("origin_time", "-") not in ("", "-"):
-        row["seconds"] = row["origin_time"]
+        target = with_query(row.pop("target"), row.pop("query", ""))
+        row["request"] = f"{row.pop('method', 'GET')} {target}"
     return row
 
 
-@lru_cache(maxsize=256)
-def _fields(names: tuple[str, ...]) -> dict[str, str]:
-    fields = fields_among(list(names))
-    return {} if missing_from(fields) else fields
+@lru_cache(maxsize=1024)
+def _dialect(names: frozenset[str]) -> Dialect | None:
+    """A log service nests the request in an envelope, which may hold its time."""
+    envelopes = sorted({name.partition(".")[0] + "." for name in names if "." in name})
+    for envelope in ("", *envelopes):
+        inner_last = sorted(names, key=lambda name: (name.startswith(envelope), name))
+        outer_name = {name.removeprefix(envelope): name for name in inner_last}
+        dialect = Dialect(list(outer_name))
+        if not dialect.missing:
+            dialect.fields = {field: outer_name[name] for field, name in dialect.fields.items()}
+            return dialect
+    return None
 
 
 def _flattened(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -66,8 +87,6 @@ def _flattened(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
         elif isinstance(value, list):
             # Caddy lists each header's values.
             flat[prefix + name] = value[0] if value else ""
-        elif isinstance(value, float) and value.is_integer():
-            flat[prefix + name] = int(value)
         elif value is not None:
             flat[prefix + name] = value
     return flat

@@ -11,6 +11,15 @@ def with_plain_quotes(text: str) -> str:
     return text.replace("\\\\", r"\x5C").replace('\\"', r"\x22") if "\\" in text else text
 
 
+def originals(text: str, changed: str, rest: str) -> str:
+    """The lines of `text` that are in `rest` once they are changed, as `changed` has them line for line."""
+    if changed is text or not rest:
+        return rest
+    unread = set(rest.split("\n"))
+    pairs = zip(text.split("\n")[:-1], changed.split("\n"), strict=False)
+    return "".join(line + "\n" for line, form in pairs if form in unread)
+
+
 def cut_into_cells(
     pattern: re.Pattern[str], names: Sequence[str], text: str
 ) -> tuple[dict[str, list[str]], str]:

@@ -42,6 +42,10 @@ def _from_date(text: str) -> float:
     if text[2:3] == "/":
         month = month_number(text[3:6])
         text = f"{text[7:11]}-{month:02}-{text[:2]}T{text[12:].replace(' ', '')}"
+    elif text[4:5] == "/":
+        text = text.replace("/", "-")
+    if len(text) <= len("2000-10-10"):
+        return math.nan  # a day alone cannot put a visit's pages in order
     moment = datetime.fromisoformat(text)
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 

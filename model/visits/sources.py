@@ -9,6 +9,7 @@ import numpy as np
 from ...config.errors import UserError
 from ..logs.column import Column
 from ..logs.files import name_of, read_blocks
+from ..logs.parser import is_log
 from ..logs.reader import Reading, read_parts
 from ..pages import PageOf, page_of
 from .people import people_in
@@ -57,7 +58,7 @@ def read_sessions(path: Path, reading: Reading) -> Iterator[Requests]:
     for text in read_blocks(path, reading.advance):
         if "\0" in text:
             raise UserError(f"{name_of(path)}: not UTF-8 text. {_SHAPE}")
-        if not visits and _LOG_LINE.search(text, 0, 4096):
+        if not visits and (_LOG_LINE.search(text, 0, 4096) or is_log(text[:4096])):
             raise UserError(
                 f"{name_of(path)}: looks like an access log. {_SHAPE} Name a log without --sessions."
             )

@@ -175,7 +175,7 @@ def test_a_format_that_stops_short_of_the_agent_does_not_match():
 
 
 def test_w3c_lines_with_no_time_column_are_skipped():
-    _, reading = read("#Fields: date timestamp c-ip cs-uri-stem sc-status\n2023-11-14 1 ::1 / 200")
+    _, reading = read("#Fields: date c-ip cs-uri-stem sc-status\n2023-11-14 ::1 / 200")
 
     assert (reading.lines, reading.skipped) == (1, 1)
 
