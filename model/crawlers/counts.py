@@ -32,6 +32,8 @@ _VERDICT_HOLDS = 30 * DAY
 QUARTER = 900  # every time zone's hours start on a quarter of an hour
 FROM_STORE = ("hit", "stale", "shared")
 
+_HOUR_KEY = ("start", "kind")
+_DAY_KEY = ("day", "name", "kind", "standing")
 _BY_HOUR = ("pages", "requests", "timed", "origin_seconds")
 _COLUMNS = (*_BY_HOUR, "bytes", "proxied", "hits", "robots_reads", "judged", "disallowed")
 _row_of = attrgetter(*_COLUMNS)
@@ -83,7 +85,8 @@ def mark_up(state: StateFolder, started: float, now: float) -> None:
     Call it every minute or so, and on stopping, once the log is written up to `now`."""
     with writing(state) as db:
         db.execute(
-            "INSERT INTO crawler_uptime VALUES (?1, ?2, ?1) ON CONFLICT DO UPDATE SET last = max(last, ?2)",
+            "INSERT INTO crawler_uptime VALUES (?1, ?2, ?1) "
+            "ON CONFLICT (first) DO UPDATE SET last = max(last, ?2)",
             (started, now),
         )
         keep_newest(db, "crawler_uptime", "last", _MOST_RUNS)
@@ -150,8 +153,8 @@ class Tally:
             day = datetime.fromtimestamp(hour, self._zone).date().isoformat()
             hours[hour, kind_of(crawler, standing)].append(_row_of(sums)[: len(_BY_HOUR)])
             days[day, crawler.name, crawler.kind, standing].append(_row_of(sums))
-        _add_rows(db, "crawler_hours", 2, _BY_HOUR, hours)
-        _add_rows(db, "crawler_days", 4, _COLUMNS, days)
+        _add_rows(db, "crawler_hours", _HOUR_KEY, _BY_HOUR, hours)
+        _add_rows(db, "crawler_days", _DAY_KEY, _COLUMNS, days)
 
         logged = {self._hour_of(each) for each in self._quarters if 0 <= each * QUARTER < self._latest}
         db.executemany("INSERT OR IGNORE INTO crawler_logged VALUES (?)", [(hour,) for hour in logged])
@@ -176,13 +179,14 @@ class Tally:
 
 
 def _add_rows(
-    db: sqlite3.Connection, table: str, keys: int, columns: Sequence[str], rows: Mapping[Any, _Rows]
+    db: sqlite3.Connection, table: str, keys: Sequence[str], columns: Sequence[str], rows: Mapping[Any, _Rows]
 ) -> None:
-    marks = ", ".join("?" * (keys + len(columns)))
+    marks = ", ".join("?" * (len(keys) + len(columns)))
     added = ", ".join(f"{column} = {column} + excluded.{column}" for column in columns)
     # As floats, since a size in a damaged line can be past SQLite's largest integer.
     totals = ((*key, *map(math.fsum, zip(*parts, strict=True))) for key, parts in rows.items())
-    db.executemany(f"INSERT INTO {table} VALUES ({marks}) ON CONFLICT DO UPDATE SET {added}", totals)
+    upsert = f"INSERT INTO {table} VALUES ({marks}) ON CONFLICT ({', '.join(keys)}) DO UPDATE SET {added}"
+    db.executemany(upsert, totals)
 
 
 def _fold_rare_names(db: sqlite3.Connection, day: str) -> None:
@@ -195,7 +199,7 @@ def _fold_rare_names(db: sqlite3.Connection, day: str) -> None:
         rest[day, REST, kind, standing].append(sums)
         where = "day = ? AND name = ? AND kind = ? AND standing = ?"
         db.execute(f"DELETE FROM crawler_days WHERE {where}", (day, name, kind, standing))
-    _add_rows(db, "crawler_days", 4, _COLUMNS, rest)
+    _add_rows(db, "crawler_days", _DAY_KEY, _COLUMNS, rest)
 
 
 def _expire(db: sqlite3.Connection) -> None:

@@ -18,7 +18,8 @@ def store_robots(state: StateFolder, host: str, body: bytes, now: float) -> None
     text = body[:LARGEST_TEXT].decode("utf-8-sig", "replace")
     with writing(state) as db:
         db.execute(
-            """INSERT INTO crawler_robots VALUES (:host, :text, :text, :now, :now) ON CONFLICT DO UPDATE SET
+            """INSERT INTO crawler_robots VALUES (:host, :text, :text, :now, :now)
+            ON CONFLICT (host) DO UPDATE SET
                 earlier = iif(text = :text, earlier, text), since = iif(text = :text, since, :now),
                 text = :text, seen = :now""",
             {"host": host_of(host), "text": text, "now": now},

@@ -109,9 +109,13 @@ class History:
             first, last = self.db.execute(f"SELECT min(first), max(last) FROM lines WHERE {past}").fetchone()
             if first is not None:
                 self.db.execute(f"DELETE FROM lines WHERE {past}")
-                upsert = "INSERT INTO facts VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = {}(value, ?2)"
-                self.db.execute(upsert.format("min"), ("forgotten_from", first))
-                self.db.execute(upsert.format("max"), ("forgotten_until", last))
+                self._merge_fact("forgotten_from", first, "min(value, ?2)")
+                self._merge_fact("forgotten_until", last, "max(value, ?2)")
+
+    def _merge_fact(self, name: str, value: float, merged: str) -> None:
+        """Stores `value`, or the SQL expression `merged` if the fact has a value already."""
+        upsert = f"INSERT INTO facts VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = {merged}"
+        self.db.execute(upsert, (name, value))
 
     def _fact(self, name: str) -> Any:
         row = self.db.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
