@@ -8,6 +8,7 @@ from ..config.settings import Settings
 from ..config.state import StateFolder
 from .history.intake import digest
 from .history.locks import sole_use
+from .history.loss import note_trained_on, refuse_lost_history
 from .history.store import open_history
 from .learning import learn
 from .links import stored_links
@@ -29,18 +30,22 @@ class Report(NamedTuple):
 def retrain(state: StateFolder, settings: Settings) -> Report:
     """Reads what is new in our own logs, learns from the whole history, and replaces the model file.
 
-    With no views to learn from, it leaves the file as it is, or absent."""
+    With no views to learn from, it writes no file. If the model's history is lost, it raises UserError."""
     started = time.monotonic()
     new_lines = digest(state, settings)
     page_of = page_namer(settings.cache.tracking_parameters)
     # Otherwise a slow trainer could replace a model made from later history.
     with sole_use(state, "training.lock"):
         with open_history(state) as history:
+            requests = history.requests_ever()
             views = people_in(folded(history.requests(), page_of))
         previous = _previous(state)
+        if previous:
+            refuse_lost_history(state, requests, len(views), previous.page_views)
         model = learn(views, previous, lambda host: stored_links(state, host, page_of))
         if model.sites:
             model.save(state.model)
+            note_trained_on(state, requests)
 
     host, site = next(iter(model.sites.items()), ("", None))
     champion = previous.site(host) if previous else None

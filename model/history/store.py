@@ -87,6 +87,14 @@ class History:
         prefetched = requests.opened["certainty"] == PREFETCHED
         return replace(requests, mentions=self._mentions_by(distinct(requests.opened["visitor"][prefetched])))
 
+    def requests_ever(self) -> int:
+        """How many page requests it has held, trimmed ones included. It falls only if history is lost."""
+        with transaction(self.db):
+            return self._total("requests") + (self._fact("forgotten_requests") or 0)
+
+    def _total(self, rows: str) -> int:
+        return int(self.db.execute(f"SELECT total(count) FROM {rows}").fetchone()[0])
+
     def _mentions_by(self, visitors: Array) -> Array:
         parts = [np.empty(0, MENTION)]
         if len(visitors):
@@ -102,7 +110,9 @@ class History:
                 "requests",
                 f"sum(count) OVER newer > {MOST_REQUESTS} OR sum(bytes) OVER newer > {MOST_REQUEST_BYTES}",
             )
-            self.db.execute(f"DELETE FROM requests WHERE {past}")
+            if dropped := self._total(f"requests WHERE {past}"):
+                self.db.execute(f"DELETE FROM requests WHERE {past}")
+                self._merge_fact("forgotten_requests", dropped, "value + ?2")
             past = _past_bounds("mentions", f"sum(count) OVER newer > {MOST_MENTIONS}")
             self.db.execute(f"DELETE FROM mentions WHERE {past}")
             past = _past_bounds("lines", f"sum(count) OVER newer > {MOST_LINES}")
