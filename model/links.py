@@ -1,8 +1,10 @@
 """Which pages link to which, from the site's files and from public HTML that the proxy has served."""
 
 import os
+import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from string import punctuation
@@ -10,7 +12,7 @@ from urllib.parse import quote, urljoin, urlsplit
 
 from ..config.errors import UserError
 from ..config.state import StateFolder
-from .history.database import opened, transaction
+from .history.database import Damaged, opened, transaction
 from .logs.fields import host_of, split_url
 from .pages import PageOf, page_of
 from .visits.kinds import Kind, kind_of
@@ -32,6 +34,9 @@ CREATE INDEX IF NOT EXISTS links_by_age ON links (saved, bytes)
 _PATH_SAFE = "".join(set(punctuation) - set('"#<>?^`{}'))
 _QUERY_SAFE = "".join(set(punctuation) - set("\"#<>'"))
 _INDEXES = ("index.html", "index.htm")
+
+Links = Iterable[tuple[str, str, Sequence[str]]]  # a host, one of its pages, and the pages it links to
+_Row = tuple[str, str, float, int, str]
 
 
 def links_in(html: bytes, host: str, page: str, page_of: PageOf = page_of) -> list[str]:
@@ -116,13 +121,32 @@ def save_site_links(state: StateFolder, folder: Path, page_of: PageOf = page_of)
     _save(state, (("", page, targets) for page, targets in pages), replacing="")
 
 
-def _save(
-    state: StateFolder, links: Iterable[tuple[str, str, Sequence[str]]], replacing: str | None = None
-) -> None:
-    state.create()
+def rebuild_links(state: StateFolder, known: Callable[[], Links]) -> bool:
+    """If links.db was found damaged, adds the `known` links that it now lacks, and returns True."""
+    if not _damaged_path(state).exists():
+        return False
+    with _opened(state) as db, transaction(db):
+        db.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, ?, ?, ?)", _rows(known()))
+    _damaged_path(state).unlink()
+    return True
+
+
+def _rows(links: Links) -> list[_Row]:
     joined = ((host, page, "\n".join(targets)) for host, page, targets in links)
-    rows = [(host, page, time.time(), len(page) + len(targets), targets) for host, page, targets in joined]
-    with opened(_path(state), FORMAT, _SCHEMA) as db, transaction(db):
+    return [(host, page, time.time(), len(page) + len(targets), targets) for host, page, targets in joined]
+
+
+def _save(state: StateFolder, links: Links, replacing: str | None = None) -> None:
+    state.create()
+    rows = _rows(links)
+    try:
+        _write(state, rows, replacing)
+    except Damaged:
+        _write(state, rows, replacing)  # to a new file
+
+
+def _write(state: StateFolder, rows: list[_Row], replacing: str | None) -> None:
+    with _opened(state) as db, transaction(db):
         db.execute("DELETE FROM links WHERE host = ?", (replacing,))
         db.executemany("INSERT OR REPLACE INTO links VALUES (?, ?, ?, ?, ?)", rows)
         sources, size = db.execute("SELECT count(*), total(bytes) FROM links").fetchone()
@@ -141,9 +165,11 @@ def stored_links(state: StateFolder, host: str, page_of: PageOf = page_of) -> It
     if not _path(state).exists():
         return
     done: set[str] = set()
-    with opened(_path(state), FORMAT, _SCHEMA) as db:
+    with _opened(state) as db:
         for source in dict.fromkeys([host, ""]):
             for page, targets in db.execute("SELECT page, targets FROM links WHERE host = ?", (source,)):
+                if not (isinstance(page, str) and isinstance(targets, str)):
+                    raise sqlite3.DataError("a row is not text")
                 # They may have been saved before a parameter was known as tracking.
                 if (page := page_of(page)) not in done:
                     done.add(page)
@@ -151,6 +177,25 @@ def stored_links(state: StateFolder, host: str, page_of: PageOf = page_of) -> It
                     if "?" in targets:
                         links = list(dict.fromkeys(map(page_of, links)))
                     yield page, [link for link in links if link != page]
+
+
+@contextmanager
+def _opened(state: StateFolder) -> Iterator[sqlite3.Connection]:
+    """Before it raises Damaged it sets the file aside, so that the next use begins a new one."""
+    path = _path(state)
+    try:
+        with opened(path, FORMAT, _SCHEMA) as db:
+            yield db
+    except Damaged:
+        for suffix in ("-wal", "-shm"):
+            path.with_name(path.name + suffix).unlink(missing_ok=True)
+        with suppress(FileNotFoundError):  # another process found the damage too
+            path.replace(_damaged_path(state))
+        raise
+
+
+def _damaged_path(state: StateFolder) -> Path:
+    return state.path / "links.damaged"
 
 
 def _path(state: StateFolder) -> Path:

@@ -1,21 +1,25 @@
 """From the state folder's history to its model file."""
 
 import time
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from ..config.errors import UserError
 from ..config.settings import Settings
 from ..config.state import StateFolder
+from .history.database import Damaged
 from .history.intake import digest
 from .history.locks import sole_use
 from .history.loss import note_trained_on, refuse_lost_history
 from .history.store import open_history
 from .learning import learn
-from .links import stored_links
-from .pages import page_namer
+from .links import Links, rebuild_links, stored_links
+from .pages import PageOf, page_namer
 from .trained import Model
 from .visits.folding import folded
 from .visits.people import people_in
+from .visits.views import Views
 
 
 class Report(NamedTuple):
@@ -25,6 +29,7 @@ class Report(NamedTuple):
     pages: int
     kept_weights: bool  # whether the busiest site's earlier weights stayed
     seconds: float
+    rebuilt_links: bool  # whether links.db was damaged
 
 
 def retrain(state: StateFolder, settings: Settings) -> Report:
@@ -42,7 +47,10 @@ def retrain(state: StateFolder, settings: Settings) -> Report:
         previous = _previous(state)
         if previous:
             refuse_lost_history(state, requests, len(views), previous.page_views)
-        model = learn(views, previous, lambda host: stored_links(state, host, page_of))
+        try:
+            model, rebuilt = _learn(state, views, previous, page_of)
+        except Damaged:
+            model, rebuilt = _learn(state, views, previous, page_of)  # with a new links.db
         if model.sites:
             model.save(state.model)
             note_trained_on(state, requests)
@@ -51,7 +59,21 @@ def retrain(state: StateFolder, settings: Settings) -> Report:
     champion = previous.site(host) if previous else None
     kept = bool(site and champion and site.weights is champion.weights)
     pages = model.summary()["pages"]
-    return Report(new_lines, model.page_views, model.sessions, pages, kept, time.monotonic() - started)
+    seconds = time.monotonic() - started
+    return Report(new_lines, model.page_views, model.sessions, pages, kept, seconds, rebuilt)
+
+
+def _learn(state: StateFolder, views: Views, previous: Model | None, page_of: PageOf) -> tuple[Model, bool]:
+    """The new model, and whether links.db had to be rebuilt for it."""
+    rebuilt = rebuild_links(state, lambda: _links_known_to(previous) if previous else ())
+    return learn(views, previous, lambda host: stored_links(state, host, page_of)), rebuilt
+
+
+def _links_known_to(model: Model) -> Links:
+    for host, site in model.sites.items():
+        # A page's links are in consecutive rows.
+        for page, links in groupby(site.sample.links, itemgetter(0)):
+            yield host, site.pages[page], [site.pages[target] for _, target in links]
 
 
 def _previous(state: StateFolder) -> Model | None:

@@ -9,6 +9,12 @@ from pathlib import Path
 from ...config.errors import UserError
 
 _PATIENCE = 60
+# Damage that sqlite3 reports as an OperationalError, as it does a full disk.
+_DAMAGE = ("no such ", "table ", "Could not decode", "unsupported file format")
+
+
+class Damaged(UserError):
+    """An SQLite file does not hold what forecache wrote to it."""
 
 
 @contextmanager
@@ -21,11 +27,19 @@ def connected(path: Path, patience: float = _PATIENCE) -> Iterator[sqlite3.Conne
         path.touch(0o600, exist_ok=False)
     try:
         with closing(sqlite3.connect(path, timeout=patience, isolation_level=None)) as db:
+            _read_schema(db)
             yield db
-    except sqlite3.OperationalError as error:
-        raise UserError(f"{path}: {error}. Check the folder's free space and permissions.") from None
     except sqlite3.DatabaseError as error:
-        raise UserError(f"{path}: damaged ({error}). Move it away, and import your logs again.") from None
+        if isinstance(error, sqlite3.OperationalError) and not str(error).startswith(_DAMAGE):
+            raise UserError(f"{path}: {error}. Check the folder's free space and permissions.") from None
+        raise Damaged(f"{path}: damaged ({error}). Move it away, and import your logs again.") from None
+
+
+def _read_schema(db: sqlite3.Connection) -> None:
+    try:
+        db.execute("SELECT count(*) FROM sqlite_master").fetchall()
+    except UnicodeDecodeError:  # SQLite's message quotes the damaged bytes
+        raise sqlite3.DatabaseError("malformed database schema") from None
 
 
 @contextmanager

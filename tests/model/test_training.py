@@ -1,6 +1,8 @@
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import pytest
 
@@ -8,7 +10,7 @@ from forecache.config.settings import Settings
 from forecache.config.state import StateFolder
 from forecache.model import learning
 from forecache.model.history.intake import import_logs
-from forecache.model.links import save_links
+from forecache.model.links import save_links, stored_links
 from forecache.model.trained import Model
 from forecache.model.training import retrain
 from forecache.model.visits.people import MOST_HOSTS
@@ -88,6 +90,49 @@ def test_only_links_make_a_page_linked(state):
     site = model.site("example.org")
 
     assert [site.is_linked(page) for page in ("/public", "/secret", "/unknown")] == [True, False, False]
+
+
+def run_on(path, sql):
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute(sql)
+
+
+DAMAGE = {
+    "another file": lambda path: path.write_bytes(b"not a database" * 100),
+    "cut short": lambda path: path.write_bytes(path.read_bytes()[:5000]),
+    "overwritten rows": lambda path: path.write_bytes(path.read_bytes()[:4096].ljust(16384, b"\xff")),
+    "not UTF-8": lambda path: path.write_bytes(path.read_bytes().replace(b"/public", b"/publi\xff")),
+    "a garbled schema": lambda path: path.write_bytes(path.read_bytes().replace(b"TABLE", b"TABL\xff")),
+    "no table": lambda path: run_on(path, "DROP TABLE links"),
+    "no text": lambda path: run_on(path, "UPDATE links SET targets = NULL"),
+}
+
+
+@pytest.mark.parametrize(
+    ("damage", "saved_since"),
+    [*((damage, {}) for damage in DAMAGE), ("cut short", {"/a": ["/later"], "/b": ["/newer"]})],
+)
+def test_damaged_links_are_rebuilt_and_training_goes_on(state, damage, saved_since):
+    known = {"/": ["/public", "/a"], "/b": ["/"]}
+    save_links(state, {("example.org", page): links for page, links in known.items()})
+    served(state, log_of([["/", "/a"]] * 3, tail=own()))
+    DAMAGE[damage](state.path / "links.db")
+    for page, links in saved_since.items():
+        save_links(state, {("example.org", page): links})
+
+    report, model = served(state, log_of([["/", "/b"]], start=9000, tail=own()))
+
+    assert (report.rebuilt_links, model.page_views) == (True, 8)
+    assert model.site("example.org").is_linked("/public")
+    assert dict(stored_links(state, "example.org")) == known | saved_since
+    assert not retrain(state, SETTINGS).rebuilt_links
+
+
+def test_damaged_links_do_not_stop_a_first_training(state):
+    state.create()
+    DAMAGE["another file"](state.path / "links.db")
+
+    assert served(state, log_of([["/", "/a"]], tail=own()))[1].page_views == 2
 
 
 def test_popular_pages_come_with_their_recent_rates(tmp_path):
