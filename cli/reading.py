@@ -39,8 +39,9 @@ def logs_or_sessions(logs: list[Path] | None, sessions: Path | None) -> list[Pat
 @contextmanager
 def reading(paths: Sequence[Path]) -> Iterator["Reading"]:
     """Pass what this yields to read_records or read_views. It writes only to standard error."""
-    from ..model.logs.reader import Reading
+    from ..model.logs.reader import Reading, collect_garbage_seldom
 
+    collect_garbage_seldom()
     account = Reading()
     if sys.stderr.isatty():
         with _progress_bar(paths, account):

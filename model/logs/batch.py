@@ -23,6 +23,7 @@ Cells = Mapping[str, Sequence[str] | Column[str]]
 
 # The best last, since each that a line has replaces those before it. Apache's seconds are whole.
 _DURATIONS = {"seconds": 1, "nanoseconds": 1e-9, "milliseconds": 1e-3, "microseconds": 1e-6, "origin_time": 1}
+_record = partial(tuple.__new__, Record)  # Record._make, without its Python frame
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,13 @@ class Batch:
 
     @classmethod
     def of(cls, cells: Cells) -> "Batch":
-        times = _listed(cells["time"])
-        time = parse_times(list(map(_with_date, _listed(cells["date"]), times)) if "date" in cells else times)
+        times = cells["time"]
+        if "date" in cells:
+            times = list(map(_with_date, _listed(cells["date"]), _listed(times)))
+        time = parse_times(times)
 
         def raw(name: str) -> Column[str]:
-            found = cells.get(name) or Column.filled("", len(time))
-            return found if isinstance(found, Column) else Column.of(found)
+            return Column.of(cells.get(name) or Column.filled("", len(time)))
 
         def column(name: str, meaning: Callable[[str], T]) -> Column[T]:
             return raw(name).map(meaning)
@@ -114,7 +116,7 @@ class Batch:
             self.outcome.cells(),
             [None if math.isnan(seconds) else seconds for seconds in self.origin_time.tolist()],
         )
-        return map(Record._make, zip(*columns, strict=True))
+        return map(_record, zip(*columns, strict=True))
 
 
 def _listed(cells: Sequence[str] | Column[str]) -> Sequence[str]:

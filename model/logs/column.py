@@ -30,7 +30,9 @@ class Column(Generic[T]):
     codes: NDArray[np.intp]  # for each row, its place in `values`
 
     @staticmethod
-    def of(cells: Sequence[Key]) -> "Column[Key]":
+    def of(cells: "Sequence[Key] | Column[Key]") -> "Column[Key]":
+        if isinstance(cells, Column):
+            return cells
         if cells and cells[0] is cells[-1] and cells.count(cells[0]) == len(cells):
             return Column.filled(cells[0], len(cells))
         numbering = Numbering[Key]()
@@ -40,6 +42,9 @@ class Column(Generic[T]):
     @staticmethod
     def filled(value: U, rows: int) -> "Column[U]":
         return Column([value], np.zeros(rows, np.intp))
+
+    def __len__(self) -> int:
+        return len(self.codes)
 
     def map(self, function: Callable[[T], U]) -> "Column[U]":
         return Column(list(map(function, self.values)), self.codes)

@@ -53,17 +53,17 @@ class Combined:
     def read(self, written: str, /) -> tuple[Cells, str]:
         text = with_plain_quotes(written)
         cells, rest = cut_into_cells(_QUICK, _GROUPS, text)
-        tails = Column.of(cells.pop("tail"))
+        tails = cells.pop("tail")
         overran = len(cells["time"]) + rest.count("\n") != text.count("\n")
         if overran or not all(map(_is_whole, tails.values)) or _EXACT.search(rest):
             cells, rest = cut_into_cells(_EXACT, _GROUPS, text)
-            tails = Column.of(cells.pop("tail"))
-        if _misplaces_agents(cells["referrer"], cells["agent"], tails.values):
+            tails = cells.pop("tail")
+        if _misplaces_agents(cells["referrer"], cells["agent"].values, tails.values):
             raise UserError(
                 f"{self._source}: its user agents are not where the Combined format has them, so crawlers"
                 " would pass for people. Pass the server's own format string with --log-format."
             )
-        prefix = Column.of(cells.pop("prefix")).map(_host_and_client)
+        prefix = cells.pop("prefix").map(_host_and_client)
         tail = tails.map(_tail_fields)
         named = {name: tail.map(itemgetter(place)).merged() for place, name in enumerate(_TAIL)}
         return {
@@ -74,12 +74,14 @@ class Combined:
         }, originals(written, text, rest)
 
 
-def _misplaces_agents(referrers: list[str], agents: list[str], tails: Sequence[str]) -> bool:
+def _misplaces_agents(referrers: Column[str], agents: Sequence[str], tails: Sequence[str]) -> bool:
     """Whether browsers' names are in some other field, and never in their own. Our own log is exempt,
     or a stranger's Referer could stop the server's training."""
     if any(_BROWSER in agent for agent in agents) or any(map(_OWN.match, tails)):
         return False
-    return any(_BROWSER in tail for tail in tails) or sum(r.startswith(_BROWSER) for r in referrers) > 2
+    return (
+        any(_BROWSER in tail for tail in tails) or referrers.array(lambda r: r.startswith(_BROWSER)).sum() > 2
+    )
 
 
 def _is_whole(tail: str) -> bool:

@@ -1,9 +1,10 @@
 """How one server spells its fields' values, as told by the names that it gives them."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from urllib.parse import unquote
 
+from .batch import Cells
 from .column import Column
 from .fields import split_url
 from .variables import fields_among, missing_from, plain
@@ -39,7 +40,7 @@ class Dialect:
         if called.get("seconds") == "timetaken":
             self._decoders["seconds"] = _time_taken
 
-    def cells(self, columns: Mapping[str, Sequence[str]]) -> dict[str, Sequence[str] | Column[str]]:
+    def cells(self, columns: Cells) -> dict[str, Sequence[str] | Column[str]]:
         """By field, from many lines' cells by the server's names."""
         cells: dict[str, Sequence[str] | Column[str]] = {}
         for field, name in self.fields.items():

@@ -73,7 +73,7 @@ class FormatString:
         found, rest = cut_into_cells(self._pattern, self._variables, plain)
         cells = self._dialect.cells(found)
         if self._clock and self._dialect.fields["time"] == "time":
-            cells["time"] = list(map(self._iso_time, *(found[piece] for piece in self._clock)))
+            cells["time"] = list(map(self._iso_time, *(found[piece].cells() for piece in self._clock)))
         return cells, originals(text, plain, rest)
 
     def _shape(self, variable: str, before: str, ending: str) -> str:

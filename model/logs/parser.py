@@ -10,6 +10,7 @@ import numpy as np
 
 from ...config.errors import UserError
 from .batch import Batch, Cells
+from .column import Column
 from .combined import Combined
 from .fields import printable
 from .files import name_of, read_blocks
@@ -127,7 +128,7 @@ class Parser:
         undated = np.isnan(batch.time)
         if not undated.any():
             return batch
-        spellings = np.asarray(cells["time"], object)[undated]
+        spellings = Column.of(cells["time"]).take(np.flatnonzero(undated)).cells()
         self._reading.skip(self._source, [f"{spelling} (not a time)" for spelling in spellings])
         return batch.take(np.flatnonzero(~undated))
 

@@ -2,6 +2,7 @@
 
 Large files are parsed by a second process while the first uses the results."""
 
+import gc
 import os
 import pickle
 import signal
@@ -17,7 +18,7 @@ from .files import STANDARD_INPUT, name_of
 from .parser import Reading, parse_file
 from .record import Record
 
-__all__ = ["Part", "Reading", "read_parts", "read_records"]
+__all__ = ["Part", "Reading", "collect_garbage_seldom", "read_parts", "read_records"]
 
 WORTH_A_PROCESS = 24 << 20  # bytes of text
 _LINES_A_PART = 40_000
@@ -97,10 +98,16 @@ def _read_elsewhere(files: list[Path], log_format: str | None, reading: Reading)
             child.kill()
 
 
+def collect_garbage_seldom() -> None:
+    """For a process that mostly reads logs, which makes millions of tuples and hardly any cycle."""
+    gc.set_threshold(100_000)
+
+
 def serve_parts() -> None:
     """The child's side. Pickles only ever pass through the pipes between these two processes."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    collect_garbage_seldom()
     files, log_format, *account = pickle.load(sys.stdin.buffer)
     sizes: list[int] = []
     output = os.fdopen(sys.stdout.fileno(), "wb")

@@ -19,10 +19,11 @@ _CLOCK_DIGITS = [12, 13, 15, 16, 18, 19]
 _SECONDS_OF_DIGIT = np.array([36000, 3600, 600, 60, 10, 1])
 
 
-def parse_times(cells: Sequence[str]) -> NDArray[np.float64]:
+def parse_times(cells: Sequence[str] | Column[str]) -> NDArray[np.float64]:
     """Seconds since 1970, and NaN for what is not a time."""
-    times = _all_common(cells)
-    return Column.of(cells).array(parse_time, np.float64) if times is None else times
+    column = Column.of(cells)
+    times = _all_common(column.values)
+    return column.array(parse_time, np.float64) if times is None else times[column.codes]
 
 
 def parse_time(text: str) -> float:
