@@ -5,9 +5,12 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from forecache.config.errors import UserError
 from forecache.model.forecast.table import is_table
+from forecache.model.logs.parser import Parser
 from forecache.model.logs.reader import Reading, read_records
 from forecache.model.visits.sessions import visits_of
 from forecache.model.visits.sources import read_session_views, read_views
@@ -301,6 +304,22 @@ def test_an_exported_table_may_have_a_title_and_whole_numbers_with_a_point(tmp_p
     views = read_views([write(tmp_path / "log.csv", text)])
 
     assert paths_of(visits_of(views), views.pages) == [PAGES] * 5
+
+
+@given(
+    st.sampled_from(list(LINES.values())),
+    st.sampled_from([str, *WRAPPERS.values()]),
+    st.integers(1, 400),
+    st.integers(0, 400),
+    st.text('"[]\\ \t{}:,%/x1é\0', max_size=5),
+)
+def test_a_damaged_line_is_read_or_counted_and_spares_the_others(spell, wrap, place, lost, added):
+    first, second, last = (wrap(spell(hit)) for hit in HITS[:3])
+    text, reading = f"{first}\n{second[:place]}{added}{second[place + lost :]}\n{last}\n", Reading()
+    clients = [each.client for batch in Parser("log", reading).batches(text) for each in batch.records()]
+
+    assert {CLIENTS[0], CLIENTS[2]} <= set(clients)
+    assert reading.lines == len(clients) + reading.skipped == 3
 
 
 def test_a_user_agent_cannot_pass_for_a_heading(tmp_path):
