@@ -47,7 +47,7 @@ def replay(
     from ..config.load import load_settings
     from ..model.pages import page_namer
     from ..model.visits.sources import read_views
-    from ..proxy.core.replay import playback
+    from ..proxy.replay import playback
     from .replay_text import progress, show
 
     settings = load_settings(config, {"app": app, "prefetch.budget": budget})

@@ -42,7 +42,7 @@ def serve(
 
     from ..config.load import load_settings
     from ..config.presets import overrides
-    from ..proxy.admin.service import run_service
+    from ..proxy.process.service import run_service
 
     flags = {
         "origin": origin,

@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 
 from forecache.model.crawlers.identify import listed_names
 from forecache.model.crawlers.tables import DAY, HOUR
-from forecache.proxy.core.logline import stamp
+from forecache.proxy.core.http.log_line import stamp
 
 FORECACHE = Path(sys.executable).with_name("forecache")
 BROWSER = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0"

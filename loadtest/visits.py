@@ -33,7 +33,7 @@ from yarl import URL
 from forecache.config.settings import Settings
 from forecache.model.visits.sources import read_views
 from forecache.model.visits.views import View, Views
-from forecache.proxy.core.replay.playback import USUAL_FETCH_TIME, replay
+from forecache.proxy.replay.playback import USUAL_FETCH_TIME, replay
 
 TTL = 300
 STAMP = "%d/%b/%Y:%H:%M:%S %z"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from selectolax.lexbor import LexborHTMLParser
 
 from ...model.links import LONGEST_HTML
-from ...proxy.core.fields import parse_date
+from ...proxy.core.http.fields import parse_date
 from .findings import Finding, Level
 from .site import Sample
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from ...config.settings import Cache
-from ...proxy.core.cookies import CookiePolicy, Verdict
-from ...proxy.core.origin_cookies import OriginCookies
-from ...proxy.core.reasons import Reason
+from ...proxy.core.http.reasons import Reason
+from ...proxy.core.request.cookies import CookiePolicy, Verdict
+from ...proxy.core.request.origin_cookies import OriginCookies
 from .findings import Finding, Level, listed
 from .site import Sample
 from .trial import Trial

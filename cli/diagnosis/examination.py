@@ -11,10 +11,11 @@ from ...config.presets import overrides
 from ...config.settings import Settings
 from ...model.links import links_in
 from ...model.pages import page_namer
-from ...proxy.core.entry import Entry
-from ...proxy.core.logline import escape
-from ...proxy.core.paths import PathRules, has_token, is_action
-from ...proxy.core.reasons import Reason
+from ...proxy.core.cache.actions import has_token, is_action
+from ...proxy.core.cache.entry import Entry
+from ...proxy.core.cache.path_rules import PathRules
+from ...proxy.core.http.log_line import escape
+from ...proxy.core.http.reasons import Reason
 from .applications import application_of, preset_advice
 from .blind_spots import blind_spots
 from .cookies import dropped_cookie_findings
@@ -47,14 +48,14 @@ class Page:
     sample: Sample | None = None
 
     def as_json(self) -> dict[str, Any]:
-        terms = self.verdict.terms if isinstance(self.verdict, Entry) else None
+        freshness = self.verdict.freshness if isinstance(self.verdict, Entry) else None
         reason = self.verdict if isinstance(self.verdict, Reason) else None
         return {
             "url": self.url,
             "status": self.status,
-            "cached": terms is not None,
-            "lifetime": terms and terms.lifetime,
-            "guessed": terms and terms.guessed,
+            "cached": freshness is not None,
+            "lifetime": freshness and freshness.lifetime,
+            "guessed": freshness and freshness.guessed,
             "reason": reason and reason.token,
             "why": reason and reason.value,
             "findings": [finding._asdict() for finding in self.findings],

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from selectolax.lexbor import LexborHTMLParser
 
 from ...model.links import LONGEST_HTML
-from ...proxy.core.entry import Entry
+from ...proxy.core.cache.entry import Entry
 from .findings import Finding, Level, listed, page_rule
 from .site import Sample
 
@@ -45,15 +45,15 @@ def nonce_findings(first: Sample, second: Sample, entry: Entry) -> Iterator[Find
             page_rule(first.page, "bypass = true"),
         )
     elif nonces:
-        terms = entry.terms
-        oldest = terms.lifetime + max(terms.while_revalidating, terms.if_down)
+        freshness = entry.freshness
+        oldest = freshness.lifetime + max(freshness.while_revalidating, freshness.if_down)
         problem = (
             f"the page holds a nonce that may expire ({listed(nonces)}), and a copy may be served"
             f" for {oldest / 3600:.1f} h; WordPress's last at least 12 h"
         )
         if oldest <= _LONGEST_SAFE:
             yield Finding("nonce", Level.NOTE, problem)
-        elif oldest - terms.lifetime < _LONGEST_SAFE - 3600:
+        elif oldest - freshness.lifetime < _LONGEST_SAFE - 3600:
             change = "Keep the lifetime of such pages well below the nonce's, with a ttl rule."
             yield Finding("nonce", Level.UNSAFE, problem, change, page_rule(first.page, "ttl = 3600"))
         else:

@@ -3,9 +3,9 @@
 from collections.abc import Container
 from typing import NamedTuple
 
-from ...proxy.core.logline import escape
-from ...proxy.core.policy import largest_body
-from ...proxy.core.reasons import Reason
+from ...proxy.core.cache.freshness import largest_body
+from ...proxy.core.http.log_line import escape
+from ...proxy.core.http.reasons import Reason
 from .applications import application_in, preset_advice
 from .cookies import blocking_cookies, cookie_advice
 from .findings import Finding, Level, listed

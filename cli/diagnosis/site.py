@@ -9,11 +9,11 @@ from urllib.parse import urlsplit
 
 from ...config.errors import UserError
 from ...config.settings import Settings
-from ...proxy.core.codings import decode
-from ...proxy.core.fields import Fields
-from ...proxy.core.logline import escape
-from ...proxy.core.policy import largest_body
-from ...proxy.core.response import Response
+from ...proxy.core.cache.freshness import largest_body
+from ...proxy.core.http.codings import decode
+from ...proxy.core.http.fields import Fields
+from ...proxy.core.http.log_line import escape
+from ...proxy.core.http.response import Response
 from .visitors import Place, Visitor, origin_request
 
 _PIECE = 1 << 16

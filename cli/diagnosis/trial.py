@@ -4,12 +4,11 @@ from typing import Any, NamedTuple
 
 from ...config.presets import with_preset
 from ...config.settings import Settings
-from ...proxy.core.commands import Fetch
+from ...proxy.core.cache.entry import Entry
 from ...proxy.core.engine import Engine
-from ...proxy.core.entry import Entry
-from ...proxy.core.flight import Flight
-from ...proxy.core.policy import largest_body
-from ...proxy.core.reasons import Reason
+from ...proxy.core.events import Complete, Head
+from ...proxy.core.fetch.fetch import Fetch
+from ...proxy.core.http.reasons import Reason
 from .site import Sample
 from .visitors import Place, Visitor
 
@@ -37,20 +36,17 @@ class Trial(NamedTuple):
         """Whether that visitor, coming next, would get this answer from the store."""
         engine = Engine(self.settings)
         verdict = self._play(engine, sample)
-        request = self.place.request(sample.page, visitor, engine.vocabulary, sample.answered)
+        request = self.place.request(sample.page, visitor, engine.policy.headers, sample.answered)
         return engine.store.find(request) is verdict
 
-    def _launch(self, engine: Engine, page: str, visitor: Visitor, now: float) -> Flight:
-        engine.handle(self.place.request(page, visitor, engine.vocabulary, now), now)
-        return next(command.flight for command in engine.commands if isinstance(command, Fetch))
+    def _launch(self, engine: Engine, page: str, visitor: Visitor, now: float) -> Fetch:
+        engine.handle(self.place.request(page, visitor, engine.policy.headers, now), now)
+        return next(command for command in engine.commands if isinstance(command, Fetch))
 
     def _play(self, engine: Engine, sample: Sample) -> Entry | Reason:
-        flight, now = self._launch(engine, sample.page, sample.visitor, sample.asked), sample.answered
-        engine.landings.responded(flight, sample.response, now)
-        if flight.terms and len(sample.content) > largest_body(self.settings.cache):
-            return Reason.TOO_LARGE
-        entry = engine.landings.finished(flight, sample.content, now) if flight.terms else None
-        if entry is None:
-            assert flight.reason
-            return flight.reason
-        return engine.memory.why_unshareable(flight.request.subject) or entry
+        fetch, now = self._launch(engine, sample.page, sample.visitor, sample.asked), sample.answered
+        reply, collect = engine.receive_head(Head(fetch, sample.response), now)
+        if collect is not None:
+            engine.receive(Complete(fetch, sample.content), now)
+        reason = (reply and reply.reason) or engine.hit_for_miss.why_unshareable(fetch.request.subject)
+        return reason or engine.store.variants(fetch.request.key)[0]

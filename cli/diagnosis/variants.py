@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from ...proxy.core.outsider import OUTSIDER
+from ...proxy.core.request.outsider import OUTSIDER
 from .findings import Finding, Level, page_rule
 from .site import Sample, Site
 from .trial import Trial

@@ -4,11 +4,12 @@ from enum import Enum
 from typing import NamedTuple
 
 from ...config.settings import Settings
-from ...proxy.core.flight import Flight, Kind
-from ...proxy.core.outsider import OUTSIDER
-from ...proxy.core.profile import BadRequest, Vocabulary
-from ...proxy.core.reader import RequestReader
-from ...proxy.core.request import Request
+from ...proxy.core.fetch.fetch import Fetch, Kind
+from ...proxy.core.request.framing import BadRequest
+from ...proxy.core.request.header_policy import HeaderPolicy
+from ...proxy.core.request.outsider import OUTSIDER
+from ...proxy.core.request.reader import RequestReader
+from ...proxy.core.request.request import Request
 
 _CHROME = "AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0"
 _BROWSER = {
@@ -22,7 +23,7 @@ _PHONE = {
     "User-Agent": f"Mozilla/5.0 (Linux; Android 10; K) {_CHROME} Mobile Safari/537.36 forecache-doctor",
     "Sec-CH-UA-Mobile": "?1",
 }
-_DEFAULTS = Vocabulary(Settings())
+_DEFAULTS = HeaderPolicy(Settings())
 
 
 class Visitor(Enum):
@@ -42,10 +43,10 @@ class Place(NamedTuple):
     def site(self) -> str:
         return f"{self.scheme}://{self.host}"
 
-    def request(self, page: str, visitor: Visitor, vocabulary: Vocabulary, now: float) -> Request:
+    def request(self, page: str, visitor: Visitor, headers: HeaderPolicy, now: float) -> Request:
         fields = {"Host": self.host, **_BROWSER, **dict(visitor.value)}
         lines = [f"GET {page} HTTP/1.1", *(f"{name}: {value}" for name, value in fields.items()), "", ""]
-        reader = RequestReader(vocabulary, self.scheme, False, self.host)
+        reader = RequestReader(headers, self.scheme, False, self.host)
         request = reader.read("\r\n".join(lines).encode(), OUTSIDER, now)
         assert request is not None
         return request
@@ -60,4 +61,4 @@ class Place(NamedTuple):
 
 def origin_request(place: Place, page: str, visitor: Visitor) -> bytes:
     """The bytes that the proxy would send for a page that it may store."""
-    return Flight(Kind.SHARED, place.request(page, visitor, _DEFAULTS, 0), 0, "uri-miss").head()
+    return Fetch(Kind.SHARED, place.request(page, visitor, _DEFAULTS, 0)).head()

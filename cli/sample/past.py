@@ -10,8 +10,8 @@ from ...model.crawlers.robots import store_robots
 from ...model.crawlers.tables import DAY, HOUR
 from ...model.history.intake import import_logs
 from ...model.training import retrain
-from ...proxy.core.logline import note, stamp
-from ...proxy.core.reasons import Outcome
+from ...proxy.core.http.log_line import note, stamp
+from ...proxy.core.http.reasons import Outcome
 from .cast import BROWSER, ROBOTS, Robot, new_visit
 from .site import DELAY, ROBOTS_TXT
 

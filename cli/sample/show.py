@@ -18,9 +18,9 @@ from aiohttp import ClientSession
 from ...config.errors import UserError
 from ...config.settings import Admin, Crawlers, Hints, Limits, Prefetch, Settings
 from ...config.values import Address
-from ...proxy.admin.service import running
-from ...proxy.live.listening import listen
+from ...proxy.live.downstream.ports import listen
 from ...proxy.live.server import Server
+from ...proxy.process.service import running
 from .cast import CHECKED, CRAWLERS_RANGE
 from .past import learn_the_past
 from .site import DELAY, LIFETIME, sample_site
@@ -59,7 +59,7 @@ async def _show(folder: Path, once: bool, as_json: bool) -> None:
         running(_settings(folder, origin)) as (server, admin),
         client() as session,
     ):
-        site = server.urls[0]
+        site = server.ports.urls[0]
         server.crawling.simulated = True
         # Not in a thread, which would go on writing to the folder while a signal removed it.
         learn_the_past(server.settings, site.removeprefix("http://"), time.time())
@@ -113,7 +113,7 @@ async def _plain_twin(settings: Settings) -> AsyncIterator[Server]:
 async def _compare(session: ClientSession, server: Server) -> dict[str, Any]:
     async with _plain_twin(server.settings) as plain:
         without, warmed = await asyncio.gather(
-            play_comparison(session, plain.urls[0]), play_comparison(session, server.urls[0])
+            play_comparison(session, plain.ports.urls[0]), play_comparison(session, server.ports.urls[0])
         )
         return {"plain": _measured(without, plain), "forecache": _measured(warmed, server)}
 
@@ -123,7 +123,7 @@ def _measured(views: list[View], server: Server) -> dict[str, Any]:
         "page_views": len(views),
         "waits": sum(view.waited for view in views),
         "mean_wait_ms": round(1000 * fmean(view.seconds for view in views), 1),
-        "origin_fetches": server.dispatcher.origin.fetches,
+        "origin_fetches": server.origin.fetches,
     }
 
 

@@ -1,1 +1,1 @@
-"""The private listener: figures, purging and the dashboard."""
+"""The private listener: figures, the dashboard and purging."""

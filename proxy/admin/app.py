@@ -27,7 +27,7 @@ async def start_admin(server: Server, listener: socket.socket) -> web.AppRunner:
         return response
 
     async def health(_: web.Request) -> web.Response:
-        stopping = server.front.stopping
+        stopping = server.listener.stopping
         return web.json_response(
             {"status": "stopping" if stopping else "ok"}, status=503 if stopping else 200
         )

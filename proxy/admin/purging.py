@@ -6,7 +6,7 @@ from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from ...model.pages import PageOf
-from ..core.purge import Purge
+from ..core.cache.purge import Purge
 from ..live.server import Server
 
 
@@ -35,7 +35,7 @@ class Order(BaseModel):
 
 async def purge(request: web.Request, server: Server) -> web.Response:
     try:
-        wanted = (await _order_in(request)).purge(server.engine.vocabulary.page_of)
+        wanted = (await _order_in(request)).purge(server.engine.policy.headers.page_of)
     except ValidationError as error:
         first = error.errors()[0]
         return _refusal(": ".join([*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")]))

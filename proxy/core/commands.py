@@ -2,35 +2,13 @@
 
 from typing import NamedTuple
 
-from .entry import Entry
-from .flight import Flight
-from .purge import Purge
-from .reply import Reply
-from .request import Request
-
-
-class Fetch(NamedTuple):
-    """Send `flight.head()`, then report to `Engine.landings`."""
-
-    flight: Flight
-
-
-class Answer(NamedTuple):
-    request: Request
-    reply: Reply
-
-
-class Prepare(NamedTuple):
-    """Make the entry's other codings and read its links, then call `Engine.prepared`."""
-
-    entry: Entry
-    urgent: bool = False
-
-
-class Announce(NamedTuple):
-    """This purge was applied here, and any other node needs it too."""
-
-    purge: Purge
+from .cache.purge import Purge
+from .fetch.fetch import Fetch
+from .fetch.steps import Announce, Answer, Log, Lookup, Prepare, Share
+from .hints.desk import Borrow
+from .hints.memory import HintNews
+from .request.request import Request
+from .warming.visitors import Moved
 
 
 class Confirm(NamedTuple):
@@ -40,11 +18,7 @@ class Confirm(NamedTuple):
     purge: Purge
 
 
-class LogView(NamedTuple):
-    """A page that the browser had prefetched was opened. No request came for it, so log this one."""
+TierCommand = Lookup | Share | Borrow | Moved | HintNews
+"""These come only from an engine that has a tier."""
 
-    request: Request
-    reply: Reply
-
-
-Command = Fetch | Answer | Prepare | Announce | Confirm | LogView
+Command = Fetch | Answer | Prepare | Announce | Confirm | Log | TierCommand

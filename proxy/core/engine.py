@@ -2,32 +2,42 @@
 
 import logging
 from collections import deque
-from collections.abc import Callable
-from math import floor
-from typing import TypeVar
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 from ...config.settings import Settings
-from ...model.crawlers.identify import Crawler
-from .budgets import CrawlerBudgets
-from .codings import PLAIN
-from .commands import Announce, Answer, Command, Confirm, Prepare
-from .departures import ALONE_AFTER, Departures
-from .entry import Entry
-from .flight import Flight, Waiter
-from .forwarded import Networks
-from .hints import Hints
-from .landings import Landings
-from .memory import Memory
-from .origin_cookies import OriginCookies
-from .paths import PathRules
-from .purge import PURGE_METHODS, Purge
-from .purge_answers import confirmation, refusal
-from .purge_dialects import purge_asked_by
-from .reasons import Outcome, Reason
-from .reply import Reply, hit_status, own_reply
-from .request import Request
-from .store import Store
-from .vocabulary import Vocabulary
+from .cache.entry import Entry
+from .cache.freshness import largest_body
+from .cache.hit_for_miss import HitForMiss
+from .cache.policy import Policy
+from .cache.purge import Purge
+from .cache.purge_answers import confirmation, refusal
+from .cache.purge_dialects import purge_asked_by
+from .cache.store import Store
+from .commands import Command, Confirm
+from .events import (
+    Abandoned,
+    Borrowed,
+    Complete,
+    Event,
+    Failed,
+    Handling,
+    Head,
+    Prepared,
+    TierMiss,
+    TierResult,
+)
+from .fetch.collapsing import Collapsing, KindOf
+from .fetch.completion import Completion
+from .fetch.flights import Flights
+from .fetch.steps import ALONE_AFTER, Announce, Answer, Ended, Prepare, Serve, Steps, Waiter, Warm
+from .fetch.tiers import Tiers
+from .hints.hints import Hints
+from .http.codings import PLAIN
+from .http.reasons import Reason
+from .http.reply import Reply, own_reply
+from .request.origin_cookies import OriginCookies
+from .request.request import PURGE_METHODS, Request
 from .warming.warmer import Warmer
 
 _FIRST_SWEEP = 100
@@ -36,62 +46,157 @@ _log = logging.getLogger(__name__)
 
 
 class Engine:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(
+        self, settings: Settings, kind_of: KindOf = lambda crawler, _: crawler.kind, has_tier: bool = False
+    ) -> None:
         self.commands: deque[Command] = deque()
-        self.store = Store(settings.cache.max_size)
-        self.memory = Memory()
-        self.origin_cookies = OriginCookies()
-        self.departures = Departures(self)
-        self.landings = Landings(self)
-        self._parked: dict[Entry, list[Waiter]] = {}
-        self.hints: Hints | None = None
         self.cut_off = False  # from a fleet that it belongs to
-        # The live server knows a fake crawler from a real one, and does not charge its fetches to the real.
-        self.kind_of: Callable[[Crawler, str], str] = lambda crawler, address: crawler.kind
-        self.configure(settings)
-        self.warmer = Warmer(self)
+        self.origin_cookies = OriginCookies()
+        self.policy = policy = Policy(settings, self.origin_cookies)
+        self.store, self.hit_for_miss = Store(settings.cache.max_size), HitForMiss()
+        self.flights = Flights(self.store)
+        shared = policy, self.store, self.hit_for_miss, self.flights
+        self._collapsing = Collapsing(*shared, kind_of, has_tier)
+        self._completion = Completion(*shared, self._collapsing, has_tier)
+        self.tiers = Tiers(*shared, self._collapsing, self._completion)
+        self.warmer = Warmer(*shared, has_tier)
+        self._hints = Hints(*shared, self.warmer, has_tier)
+        self.hints = self._hints if policy.gives_hints else None
+        self._parked: dict[Entry, list[Serve]] = {}  # until the entry is decoded
+        self._own_steps: dict[type, Callable[[Any, float], object]] = {
+            Waiter: self._resume,
+            Serve: self._serve,
+            Purge: self.purge,
+            Warm: lambda step, now: self.warm(step.request, now),
+            Ended: lambda ended, now: _shielded(self.warmer.on_end, ended, now),
+        }
+
+    @property
+    def settings(self) -> Settings:
+        return self.policy.settings
 
     def configure(self, settings: Settings) -> None:
-        self.settings = settings
-        self.vocabulary = Vocabulary(settings, self.origin_cookies)
-        self.rules = PathRules(settings.cache.rules)
-        if settings.hints.enabled and settings.cache.enabled:
-            self.hints = self.hints or Hints(self)
-        else:
-            self.hints = None
-        self._purgers = Networks(settings.cache.purge_from)
-        self.departures.budgets = CrawlerBudgets(
-            {str(kind): n for kind, n in settings.crawlers.budgets.items()}
-        )
+        policy = Policy(settings, self.origin_cookies)
+        self.policy = self._completion.policy = self.tiers.policy = self._hints.policy = policy
+        self._collapsing.configure(policy)
+        self.warmer.configure(policy)
+        self.hints = self._hints if policy.gives_hints else None
+        if self.hints is None:
+            self.commands += self._hints.desk.dismiss()
         self.store.bound = settings.cache.max_size
-        self.memory.forget_unshareable()
+        self.hit_for_miss.forget_unshareable()
 
     def handle(self, request: Request, now: float, waiter: Waiter | None = None) -> Reply | None:
-        """The reply if there is one at once. Otherwise it comes as an Answer, or from a flight's landing."""
+        """The reply if there is one at once. Otherwise it comes as an Answer, or with a fetch's head."""
         line, profile = request.line, request.profile
-        if self.hints is not None and self.hints.claims(request):
-            return self.hints.answer(request, now)
+        if self.hints is not None and self.hints.claims(request, waiter):
+            return self._reply_after(self.hints.answer(request, now), request, now)
         if not line.reads or profile.passes is not None:
             return (
                 self._purge_request(request, now)
                 if line.method in PURGE_METHODS
-                else self.departures.pass_on(request, now)
+                else self._pass(request, now)
             )
-        if line.tracked and self.rules.of(profile.host, line.page).keep_tracking:
-            return self.departures.pass_on(request, now, Reason.TRACKED)
+        if line.tracked and self.policy.rule(request).keep_tracking:
+            return self._pass(request, now, Reason.TRACKED)
         entry = self.store.find(request)
         if entry is not None:
             if entry.status != 200 and line.needs_own(entry.status):
-                return self.departures.pass_on(request, now, Reason.TRACKED)
-            usable = self._satisfies(entry, request, now) if profile.directives else now < entry.expires
-            if usable:
+                return self._pass(request, now, Reason.TRACKED)
+            if self._satisfies(entry, request, now) if profile.directives else now < entry.expires:
                 body = entry.by_choice[profile.choice]
                 if body is not None and now < entry.expires:
-                    return self.deliver(request, entry, entry.hit(request, body, now))
-                return self.serve_as_it_is(waiter or Waiter(request), entry, now)
-        return self.departures.miss(waiter or Waiter(request), entry, now)
+                    return self._deliver(request, entry, entry.hit(request, body, now))
+                return self._reply_after(
+                    [Serve.as_it_is(waiter or Waiter(request), entry, now)], request, now
+                )
+        return self._reply_after(self._collapsing.miss(waiter or Waiter(request), entry, now), request, now)
 
-    def deliver(self, request: Request, entry: Entry | None, reply: Reply) -> Reply:
+    def receive_head(self, head: Head, now: float) -> Handling:
+        steps = self._completion.head(*head, now)
+        try:
+            while True:
+                self._take(next(steps), now)
+        except StopIteration as done:
+            reply, collects = done.value
+        largest = largest_body(self.settings.cache) if collects else None
+        return Handling(reply and self._deliver(head.fetch.request, None, reply), largest)
+
+    def receive(self, event: Event, now: float) -> None:
+        match event:
+            case Complete(fetch, content):
+                steps = self._completion.complete(fetch, content, now)
+            case Prepared(entry, contents, links):
+                steps = self._prepared(entry, contents, links)
+            case Abandoned(fetch, reason):
+                steps = self._completion.abandoned(fetch, reason, now)
+            case Failed(fetch, fault):
+                steps = self._completion.failed(fetch, fault, now)
+            case TierResult(lookup, record):
+                steps = self.tiers.result(lookup, record, now)
+            case TierMiss(lookup, unshareable):
+                steps = self.tiers.miss(lookup, unshareable, now)
+            case Borrowed(request, record):
+                self._run(self.tiers.keep_if_newer(request, record, now) if record else (), now)
+                steps = self._hints.desk.borrowed(request)
+        self._run(steps, now)
+
+    def purge(self, purge: Purge, now: float, announce: bool = True) -> None:
+        self.store.purge(purge, now)
+        self.flights.purged(purge)
+        _shielded(self.warmer.on_purge, purge)
+        if announce:
+            self.commands.append(Announce(purge))
+
+    def warm(self, request: Request, now: float) -> None:
+        self._run(self._collapsing.warm(request, now), now)
+
+    def step_warming(self, now: float) -> bool:
+        """Does one short piece of the warmer's work. Returns whether there was any."""
+        steps = self.warmer.step(now)
+        self._run(steps or (), now)
+        return steps is not None
+
+    def step_hints(self, now: float) -> None:
+        self._run(self.hints.step(now) if self.hints else (), now)
+
+    def _run(self, steps: Iterable[object], now: float) -> None:
+        for step in steps:
+            self._take(step, now)
+
+    def _take(self, step: Any, now: float) -> None:
+        if own := self._own_steps.get(type(step)):
+            own(step, now)
+        else:
+            self.commands.append(step)
+
+    def _reply_after(self, steps: Iterable[object], request: Request, now: float) -> Reply | None:
+        """Takes the steps. If they end in the answer to `request`, that is returned and not queued."""
+        self._run(steps, now)
+        if self.commands and type(last := self.commands[-1]) is Answer and last.request is request:
+            self.commands.pop()
+            return last.reply
+        return None
+
+    def _pass(self, request: Request, now: float, reason: Reason | None = None) -> Reply | None:
+        return self._reply_after([self._collapsing.pass_on(request, now, reason)], request, now)
+
+    def _resume(self, waiter: Waiter, now: float) -> None:
+        if reply := self.handle(waiter.request, now, waiter):
+            self.commands.append(Answer(waiter.request, reply))
+
+    def _serve(self, step: Serve, now: float) -> None:
+        request, entry = step.waiter.request, step.entry
+        if (body := entry.by_choice[request.profile.choice]) is None:
+            self._parked.setdefault(entry, []).append(step)
+            self.commands.append(Prepare(entry, urgent=True))
+        else:
+            reply = entry.answer(
+                request, body, now, step.status_field, step.outcome, step.reason, step.origin_time
+            )
+            self.commands.append(Answer(request, self._deliver(request, entry, reply)))
+
+    def _deliver(self, request: Request, entry: Entry | None, reply: Reply) -> Reply:
         """Every reply made from an entry or from the origin's answer leaves through here."""
         profile = request.profile
         if entry is not None and not profile.sweeps and reply.origin_time is None:
@@ -99,101 +204,45 @@ class Engine:
         if reply.is_page and request.line.is_get:
             try:
                 if profile.views:
-                    self.warmer.saw(request, entry, reply)
+                    self.warmer.on_view(request, entry, reply)
                 elif entry is not None:
-                    self.warmer.glimpsed(request, entry)
+                    self.warmer.on_crawler_hit(request, entry)
             except Exception:
                 _log.exception("Warming failed. Serving goes on.")
         if self.hints is not None:
-            return self.shielded(self.hints.dress, request, entry, reply) or reply
+            reply = _shielded(self.hints.add_hint_headers, request, entry, reply) or reply
+            self.commands += self.hints.memory.take_news()
         return reply
 
-    def shielded(self, extra: Callable[..., _Result], *arguments: object) -> _Result | None:
-        """A fault in warming, hints or the fleet never fails a request."""
-        try:
-            return extra(*arguments)
-        except Exception:
-            _log.exception("%s failed. Serving goes on.", extra.__qualname__)
-            return None
-
-    def resume(self, waiter: Waiter, now: float) -> None:
-        """Decides again for a request that has waited in vain."""
-        self.answer(waiter.request, self.handle(waiter.request, now, waiter))
-
-    def answer(self, request: Request, reply: Reply | None) -> None:
-        if reply is not None:
-            self.commands.append(Answer(request, reply))
-
-    def serve(
-        self,
-        waiter: Waiter,
-        entry: Entry,
-        now: float,
-        lines: bytes,
-        outcome: Outcome,
-        reason: Reason | None = None,
-        origin_time: float | None = None,
-    ) -> Reply | None:
-        """A reply from `entry`, or None if the visitor must first wait for it to be decoded."""
-        request = waiter.request
-        body = entry.by_choice[request.profile.choice]
-        if body is None:
-            self._parked.setdefault(entry, []).append(
-                waiter._replace(served=(lines, outcome, reason, origin_time))
-            )
-            self.commands.append(Prepare(entry, urgent=True))
-            return None
-        return self.deliver(
-            request, entry, entry.answer(request, body, now, lines, outcome, reason, origin_time)
-        )
-
-    def prepared(self, entry: Entry, contents: dict[bytes, bytes], links: bytes, now: float) -> None:
+    def _prepared(self, entry: Entry, contents: dict[bytes, bytes], links: bytes) -> Steps:
         if entry.links is None:
             entry.extend(contents, links)
             if entry.recodable and PLAIN not in entry.bodies:
                 entry.keep_to_its_coding()
             if entry in self.store:
                 self.store.resized(entry)
-        for waiter in self._parked.pop(entry, ()):
-            if waiter.served and entry.recodable:
-                self.answer(waiter.request, self.serve(waiter, entry, now, *waiter.served))
-            else:
-                self.resume(waiter._replace(rounds=waiter.rounds + ALONE_AFTER), now)
-
-    def purge(self, purge: Purge, now: float, announce: bool = True) -> None:
-        self.store.purge(purge, now)
-        self.departures.purged(purge)
-        self.shielded(self.warmer.purged, purge, now)
-        if announce:
-            self.commands.append(Announce(purge))
-
-    def warm(self, request: Request, now: float) -> Flight | None:
-        """Fetches or revalidates for an outsider's request, unless that is under way already."""
-        return self.departures.warm(request, now)
+        for step in self._parked.pop(entry, ()):
+            yield step if entry.recodable else step.waiter.after(ALONE_AFTER)
 
     def _satisfies(self, entry: Entry, request: Request, now: float) -> bool:
         """RFC 9111 §5.2.1, except that reloading cannot be used to hammer the origin."""
         wishes = request.profile.directives
         if now >= entry.expires:
-            return now - entry.expires < min(wishes.get("max-stale") or 0, entry.terms.if_down)
+            return now - entry.expires < min(wishes.get("max-stale") or 0, entry.freshness.if_down)
         max_age = wishes.get("max-age")
         too_old = max_age is not None and now - entry.born >= max_age
         if "no-cache" in wishes or too_old or entry.expires - now < (wishes.get("min-fresh") or 0):
-            return not self.memory.may_force(request.key, now)
+            return not self.hit_for_miss.may_force(request.key, now)
         return True
-
-    def serve_as_it_is(self, waiter: Waiter, entry: Entry, now: float) -> Reply | None:
-        status = hit_status(floor(entry.expires - now))
-        return self.serve(waiter, entry, now, status, Outcome.HIT if now < entry.expires else Outcome.STALE)
 
     def _purge_request(self, request: Request, now: float) -> Reply | None:
         # Through a proxy on this machine, anybody's PURGE would come from loopback.
-        if request.profile.relayed or request.client not in self._purgers:
+        if request.profile.relayed or request.client not in self.policy.purgers:
             return own_reply(403, Reason.FORBIDDEN, now)
         if not self.settings.cache.enabled:
-            return self.departures.pass_on(request, now, Reason.DISABLED)  # the origin may be a cache
+            return self._pass(request, now, Reason.DISABLED)  # the origin may be a cache
         try:
-            purge = purge_asked_by(request, self.vocabulary.page_of)
+            purge = purge_asked_by(request, self.policy.headers.page_of)
         except ValueError as cause:
             return refusal(cause, now)
         self.purge(purge, now)
@@ -201,4 +250,13 @@ class Engine:
         if not self.store.is_sweeping(purge):
             return confirmation(purge, self.cut_off, now)
         self.commands.append(Confirm(request, purge))
+        return None
+
+
+def _shielded(extra: Callable[..., _Result], *arguments: object) -> _Result | None:
+    """A fault in warming or hints never fails a request."""
+    try:
+        return extra(*arguments)
+    except Exception:
+        _log.exception("%s failed. Serving goes on.", extra.__qualname__)
         return None

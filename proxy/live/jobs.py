@@ -32,7 +32,7 @@ def give_way() -> None:
 
 
 async def run_job(module: str, given: bytes) -> bytes:
-    """The output of a module of this package. Raises UserError with its last words if it fails."""
+    """The output of a module in background/. Raises UserError with its last words if it fails."""
     try:
         process = _start(module)
         try:
@@ -51,7 +51,7 @@ async def run_job(module: str, given: bytes) -> bytes:
 
 def _start(module: str) -> subprocess.Popen[bytes]:
     # Not through the event loop: uvloop forks, which copies the page tables of the whole store.
-    command, pipe = (sys.executable, "-P", "-m", f"{__package__}.{module}"), subprocess.PIPE
+    command, pipe = (sys.executable, "-P", "-m", f"{__package__}.background.{module}"), subprocess.PIPE
     # In a group of its own, since Ctrl-C is for the server, which ends its jobs as it stops.
     process = subprocess.Popen(
         command, stdin=pipe, stdout=pipe, stderr=pipe, env=os.environ | _QUIETLY, process_group=0

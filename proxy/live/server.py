@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import socket
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Callable
 from operator import attrgetter
 from time import time
 from typing import TYPE_CHECKING, Any
@@ -11,133 +11,163 @@ from typing import TYPE_CHECKING, Any
 from ...config.errors import UserError
 from ...config.settings import Settings
 from ...config.state import StateFolder
+from ..core.cache.purge import Purge
+from ..core.cache.purge_answers import confirmation
+from ..core.commands import Confirm
 from ..core.engine import Engine
-from ..core.logline import escape
-from ..core.purge import Purge
-from .accesslog import AccessLog
-from .advice import Advice
-from .certificates import Certificates, load_certificate
-from .connection import Connection
-from .cookie_record import CookieRecord
-from .crawling import Crawling
-from .dispatcher import Dispatcher
-from .front import Front
-from .listening import BACKLOG, Ports, address_of, doors, open_ports
-from .origin import origin_tls
-from .time_share import TimeShare
+from ..core.fetch.fetch import Fetch
+from ..core.fetch.steps import Announce, Answer, Log, Prepare
+from ..core.http.log_line import escape
+from ..core.request.request import Request
+from .access_log import AccessLog
+from .background.advice import Advice
+from .background.cookie_record import CookieRecord
+from .background.crawling import Crawling
+from .background.preparer import Preparer
+from .background.time_share import TimeShare
+from .background.trainer import Trainer
+from .background.verifier import Verifier
+from .downstream.certificates import Certificates, load_certificate
+from .downstream.connection import Connection
+from .downstream.listener import Listener
+from .downstream.ports import BACKLOG, Ports, address_of, doors, open_ports
+from .tasks import Tasks
 from .traffic import Traffic
-from .trainer import Trainer
+from .upstream.exchange import Exchange, Surroundings
+from .upstream.origin import Origin, origin_tls
 
 if TYPE_CHECKING:
     from .fleet.node import Node
 
 _TICK = 0.01
+_SWEEP_SLICE = 20
 
 _log = logging.getLogger(__name__)
 
 
 class Server:
-    def __init__(self, settings: Settings) -> None:
-        self.state = StateFolder(settings.state)
-        self.state.create()
-        self.started = time()
-        self.engine = Engine(settings)
-        self._cookie_record = CookieRecord(self.state, self.engine)
-        self.traffic = Traffic(AccessLog(self.state.logs, settings.log))
-        self.dispatcher = Dispatcher(self.engine, self.traffic)
-        self.front = Front(self.engine, self.traffic, self.dispatcher.obey)
-        self.trainer = Trainer(self.engine, self.traffic, self._write_out)
-        self.advice = Advice(self.front)
-        self.crawling = Crawling(self)
-        self.fleet: Node | None = None
-        self.urls: list[str] = []
+    def __init__(self, settings: Settings, ports: Ports | None = None, worker: int | None = None) -> None:
+        """A supervisor opens the ports for each of its workers."""
+        state = StateFolder(settings.state)
+        state.create()
+        self.started, self.tasks = time(), Tasks()
+        verifier, log = Verifier(settings), AccessLog(state.logs, settings.log)
+        self.engine = engine = Engine(settings, verifier.kind_of, has_tier=bool(settings.fleet.url))
+        self._cookie_record = CookieRecord(state, engine)
+        self.crawling = Crawling(engine, log, verifier)
+        self.traffic = traffic = Traffic(log, self.crawling.count)
+        self.origin = Origin(settings)
+        self.listener = Listener(engine, traffic, self.run_commands)
+        self._preparer = Preparer(engine, self.run_commands)
+        self._advice = Advice(engine, traffic)
         self._certificates = Certificates(settings.tls) if settings.tls.listen else None
-        self._listeners: list[asyncio.Server] = []
+        self.ports = ports or open_ports(settings)[0]
+        self.fleet = fleet = self._node(worker) if settings.fleet.url else None
+        self.trainer = Trainer(
+            engine,
+            self._write_out,
+            news=lambda: traffic.pages + (fleet.news_from_others() if fleet else 0),
+            may_train=lambda: not fleet or fleet.trains,
+        )
+        around = Surroundings(engine, self.run_commands, traffic, self.crawling.notes.saw_robots)
+        self._handlers: dict[type, Callable[[Any], object]] = {
+            Fetch: lambda fetch: self.origin.submit(Exchange(fetch, self.origin, around)),
+            Answer: lambda answer: answer.request.caller.answer(*answer),
+            Prepare: self._preparer.add,
+            Log: lambda line: log.add([line[:3]], line.purpose),
+            Confirm: lambda command: self.tasks.spawn(self._confirm(*command)),
+            Announce: lambda _: None,
+            **(fleet.handlers if fleet else {}),
+        }
+        self._is_running_commands = False
+        self._acceptors: list[asyncio.Server] = []
         self._warming_time = TimeShare()
-        self._tasks: list[asyncio.Task[None]] = []
+
+    def _node(self, worker: int | None) -> "Node":
+        from .fleet.node import Node
+
+        name = str(address_of(self.ports.plain).port) + ("" if worker is None else f"/{worker}")
+        return Node(
+            name, self.engine, self.run_commands, self.traffic, self.cache_figures, self.crawling.recount_soon
+        )
 
     @property
     def settings(self) -> Settings:
         return self.engine.settings
 
-    async def start(self, ports: Ports | None = None, worker: int | None = None) -> None:
-        """A supervisor opens the ports for each of its workers."""
-        ports = ports or open_ports(self.settings)[0]
-        self.urls = ports.urls
-        if self.settings.fleet.url:
-            from .fleet.node import Node
+    def run_commands(self) -> None:
+        if self._is_running_commands:
+            return
+        self._is_running_commands, commands = True, self.engine.commands
+        while commands:
+            command = commands.popleft()
+            try:
+                self._handlers[type(command)](command)
+            except Exception:
+                _log.exception("%s failed.", type(command).__name__)
+        self._is_running_commands = False
 
-            self.fleet = Node(self, address_of(ports.plain).port, worker)
+    async def start(self) -> None:
+        tasks = self.tasks
+        if self.fleet:
             self.fleet.configure(_sharing(self.settings))
-            await self.fleet.start()
-        await self._listen(ports.plain, None)
-        if ports.secure:
-            await self._listen(ports.secure, self._certificates)
-        self.spawn(self.dispatcher.preparer.run())
-        self.spawn(self.trainer.run())
-        self.every(_TICK, self._tick)
-        self.every(0.5, self._check_times)
-        self.every(0.025, self.traffic.log.flush)
-        self.every(0.025, self._cookie_record.save)
-        self.every(1, self.trainer.load)
-        self.every(0.5, self.advice.consider)
-        self.crawling.start()
-        self.every(10, self.dispatcher.preparer.save_links)
-        self.every(3600, lambda: asyncio.to_thread(self.traffic.log.files.expire, time()))
+            await self.fleet.start(tasks)
+        await self._listen(self.ports.plain, None)
+        if self.ports.secure:
+            await self._listen(self.ports.secure, self._certificates)
+        tasks.spawn(self._preparer.run())
+        tasks.spawn(self.trainer.run())
+        tasks.every(_TICK, self._tick)
+        tasks.every(0.5, self._check_times)
+        tasks.every(0.025, self.traffic.log.flush)
+        tasks.every(0.025, self._cookie_record.save)
+        tasks.every(1, self.trainer.load)
+        tasks.every(0.5, self._advice.consider)
+        self.crawling.start(tasks)
+        tasks.every(10, self._preparer.save_links)
+        tasks.every(3600, lambda: asyncio.to_thread(self.traffic.log.files.expire, time()))
 
-    async def _listen(self, listener: socket.socket, certificates: Certificates | None) -> None:
-        front, secure = self.front, certificates is not None
+    async def _listen(self, port: socket.socket, certificates: Certificates | None) -> None:
+        listener, secure = self.listener, certificates is not None
         tls: dict[str, Any] = {}
         if certificates:
-            tls = {"ssl": certificates.listening, "ssl_handshake_timeout": front.limits.head_timeout}
+            tls = {"ssl": certificates.listening, "ssl_handshake_timeout": listener.limits.head_timeout}
             # uvloop would cut a slow reader 30 s after the close. Our stall timeout covers a dead one.
             tls["ssl_shutdown_timeout"] = 3600
         loop = asyncio.get_running_loop()
-        for door in [listener] if secure else doors(listener):
-            self._listeners.append(
-                await loop.create_server(lambda: Connection(front, secure), sock=door, backlog=BACKLOG, **tls)
+        for door in [port] if secure else doors(port):
+            self._acceptors.append(
+                await loop.create_server(
+                    lambda: Connection(listener, secure), sock=door, backlog=BACKLOG, **tls
+                )
             )
 
-    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
-        """Runs `work` until the server stops."""
-        self._tasks.append(asyncio.create_task(work))
-
-    def every(self, seconds: float, work: Callable[[], Awaitable[object]]) -> None:
-        """Runs `work` now and after each pause. Its faults are logged, and never reach a visitor."""
-
-        async def repeat() -> None:
-            while True:
-                try:
-                    await work()
-                except Exception:
-                    _log.exception("Background work failed. Serving goes on.")
-                    await asyncio.sleep(1)
-                await asyncio.sleep(seconds)
-
-        self.spawn(repeat())
-
     async def _tick(self) -> None:
-        engine = self.engine
-        engine.warmer.origin_is_busy = self.dispatcher.origin.is_busy
-        self._warming_time.run(lambda: engine.warmer.step(time()))
-        if engine.hints is not None:
-            engine.hints.step(time())
-        self.dispatcher.obey()
+        self.engine.warmer.origin_is_busy = self.origin.is_busy
+        self._warming_time.run(lambda: self.engine.step_warming(time()))
+        self.engine.step_hints(time())
+        self.run_commands()
 
     async def _check_times(self) -> None:
-        self.dispatcher.origin.check_time(time())
-        for position, connection in enumerate(list(self.front.connections), 1):
-            if connection in self.front.connections:
-                connection.check_time(time())
-            if not position % 500:
-                await asyncio.sleep(0)
-        await self.dispatcher.sweep()
+        self.origin.check_time(time())
+        await self.listener.check_times()
+        await self._sweep()
+
+    async def _sweep(self, purge: Purge | None = None) -> None:
+        """Frees what wide purges covered, a slice at a time."""
+        while self.engine.store.is_sweeping(purge):
+            self.engine.store.sweep(_SWEEP_SLICE)
+            await asyncio.sleep(0)
+
+    async def _confirm(self, request: Request, purge: Purge) -> None:
+        await self._sweep(purge)
+        request.caller.answer(request, confirmation(purge, self.engine.cut_off, time()))
 
     async def purge(self, purge: Purge) -> dict[str, Any]:
         self.engine.purge(purge, time(), announce=False)
         reporting = self.fleet and self.fleet.announce(purge)
-        self.dispatcher.obey()
-        await self.dispatcher.sweep(purge)
+        self.run_commands()
+        await self._sweep(purge)
         result: dict[str, Any] = {"purged": purge.count, "soft": purge.soft}
         if reporting:
             result["fleet"] = await reporting
@@ -146,7 +176,7 @@ class Server:
 
     async def _write_out(self) -> None:
         await self.traffic.log.flush()
-        await self.dispatcher.preparer.save_links()
+        await self._preparer.save_links()
 
     def reload(self, new: Settings) -> None:
         """Takes up all of `new`, or raises UserError and none of it."""
@@ -156,11 +186,9 @@ class Server:
         self.crawling.configure(new)
         if self._certificates and certificate:
             self._certificates.current = certificate
-        if self.engine.hints and not (new.hints.enabled and new.cache.enabled):
-            self.engine.hints.dismiss(time())
         self.engine.configure(new)
-        self.front.configure()
-        self.dispatcher.origin.configure(new)
+        self.listener.configure()
+        self.origin.configure(new)
         self.traffic.log.files.settings = new.log
         if _sharing(old) != _sharing(new):
             # What was stored under the old rules may be private under the new.
@@ -170,43 +198,32 @@ class Server:
         self.engine.store.trim()
 
     async def stop(self) -> None:
-        """Lets the requests under way finish, for up to `limits.stop_timeout`."""
-        self.front.stopping = True
-        for listener in self._listeners:
-            listener.close()
-        until = time() + self.settings.limits.stop_timeout
-        while self.front.connections and time() < until:
-            for connection in list(self.front.connections):
-                connection.close_if_at_rest(time())
-            await asyncio.sleep(0.02)
-        for connection in list(self.front.connections):
-            connection.abort()
-        await asyncio.sleep(0.01)
+        for acceptor in self._acceptors:
+            acceptor.close()
+        await self.listener.drain()
         await self.traffic.log.close()
         await self.crawling.stop()
         if self.fleet:
             await self.fleet.leave()
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self.tasks.cancel()
         if self.fleet:
             await self.fleet.close()
-        await self.dispatcher.preparer.save_links()
+        await self._preparer.save_links()
         await self._cookie_record.save()
-        self.dispatcher.origin.close_idle()
+        self.origin.close_idle()
 
     def cache_figures(self) -> dict[str, Any]:
         store = self.engine.store
         return {
             "enabled": self.settings.cache.enabled,
             **self.traffic.figures(),
-            **self.dispatcher.origin.figures(),
+            **self.origin.figures(),
             "origin_cookies": [escape(name) for name in sorted(self.engine.origin_cookies.names)[:100]],
             "entries": len(store),
             "bytes": store.bytes,
             "max_bytes": store.bound,
             "evictions": store.evictions,
-            "connections": len(self.front.connections),
+            "connections": len(self.listener.connections),
         }
 
     async def figures(self) -> dict[str, Any]:
@@ -218,7 +235,7 @@ class Server:
             "hints": self.engine.hints.figures() if self.engine.hints else None,
             "model": self.trainer.figures(),
             "crawlers": await self.crawling.figures(),
-            "advice": list(self.advice.given.values()),
+            "advice": list(self._advice.given.values()),
             **fleet,
         }
 

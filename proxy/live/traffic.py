@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
-from ..core.logline import escape
-from ..core.reasons import Outcome, Reason
-from ..core.reply import Reply
-from ..core.request import Request
-from .accesslog import AccessLog, Answered
+from ..core.http.log_line import escape
+from ..core.http.reasons import Outcome, Reason
+from ..core.http.reply import Reply
+from ..core.request.request import Request
+from .access_log import AccessLog, Answered
 
 _COOKIE_NAMES = 200
 
 
 class Traffic:
-    def __init__(self, log: AccessLog) -> None:
+    def __init__(self, log: AccessLog, on_crawler: Callable[[Request, Reply, int | None], None]) -> None:
         self.log = log
         self.outcomes: dict[Outcome, int] = dict.fromkeys(Outcome, 0)
         self.reasons: Counter[Reason] = Counter()  # of requests that passed
@@ -24,7 +24,7 @@ class Traffic:
         self.pages = 0
         self.owed = 0  # bytes of answers that wait in memory for slow visitors
         self.origin_seconds = 0.0
-        self.on_crawler: Callable[[Request, Reply, int | None], None] = lambda request, reply, size: None
+        self._on_crawler = on_crawler
 
     def answered(self, *answers: Answered) -> None:
         outcomes = self.outcomes
@@ -37,7 +37,7 @@ class Traffic:
             if reply.reason is not None:
                 self._count_reason(request, reply, reply.reason)
             if request.profile.agent.crawler is not None:
-                self.on_crawler(request, reply, size)
+                self._on_crawler(request, reply, size)
         self.log.add(answers)
 
     def unread(self, client: str, head: bytes, reply: Reply, now: float) -> None:

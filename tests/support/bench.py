@@ -4,13 +4,16 @@ from dataclasses import dataclass
 from functools import cache
 
 from forecache.config.settings import Settings
-from forecache.proxy.core.commands import Answer, Fetch, Prepare
+from forecache.proxy.core.cache.preparation import prepare
 from forecache.proxy.core.engine import Engine
-from forecache.proxy.core.fields import by_name, deserialise, format_date
-from forecache.proxy.core.preparation import prepare
-from forecache.proxy.core.reader import RequestReader
-from forecache.proxy.core.reasons import Reason
-from forecache.proxy.core.response import Response
+from forecache.proxy.core.events import Abandoned, Complete, Failed, Head, Prepared, TierMiss
+from forecache.proxy.core.fetch.fetch import Fetch
+from forecache.proxy.core.fetch.steps import Answer, Lookup, Prepare
+from forecache.proxy.core.http.fields import by_name, deserialise, format_date
+from forecache.proxy.core.http.reasons import Reason
+from forecache.proxy.core.http.response import Response
+from forecache.proxy.core.request.profile import Key
+from forecache.proxy.core.request.reader import RequestReader
 
 BROWSER = (
     "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36"
@@ -68,14 +71,15 @@ class Visit:
 
 
 class Bench:
-    def __init__(self, **settings):
-        self.engine = Engine(Settings.model_validate(settings))
+    def __init__(self, has_tier=False, **settings):
+        self.engine = Engine(Settings.model_validate(settings), has_tier=has_tier)
         self.now = START
         self._reader = cache(RequestReader)  # visitors share one, as in the server
         self.routes = {}
         self.asked = []
         self.flights = []
         self.other_commands = []
+        self.tier_is_empty = True
 
     def serves(self, path, body="", status=200, **headers):
         """`body` may be a function from Asked to a Page or a Reason."""
@@ -88,7 +92,7 @@ class Bench:
         return format_date(int(self.now + offset)).decode()
 
     def stored(self, page, scheme="http"):
-        return self.engine.store.variants((f"{scheme}://site.example", page))
+        return self.engine.store.variants(Key(scheme, "site.example", page))
 
     def advance(self, seconds):
         self.now += seconds
@@ -97,12 +101,13 @@ class Bench:
         """Sends a request and leaves any fetch in the air."""
         fields = [*header_pairs({"host": "site.example", "user_agent": BROWSER} | headers), *raw]
         head = f"{method} {target} HTTP/1.1\r\n" + "".join(f"{n}: {v}\r\n" for n, v in fields) + "\r\n"
-        vocabulary = self.engine.vocabulary
+        vocabulary = self.engine.policy.headers
         reader = self._reader(vocabulary, scheme, client in vocabulary.proxies, "site.example")
         request = reader.read(head.encode(), client, self.now)
         request.caller = Visit(request)
-        self.engine.answer(request, self.engine.handle(request, self.now))
-        self.obey()
+        if reply := self.engine.handle(request, self.now):
+            request.caller.take(reply, reply.body)
+        self.run_commands()
         return request.caller
 
     def get(self, target, **options):
@@ -110,48 +115,46 @@ class Bench:
         self.settle()
         return visit
 
-    def obey(self):
+    def run_commands(self):
         while self.engine.commands:
             match self.engine.commands.popleft():
                 case Answer(request, reply):
                     request.caller.take(reply, reply.body)
-                case Fetch(flight):
-                    asked = Asked(flight.head())
+                case Fetch() as fetch:
+                    asked = Asked(fetch.head())
                     self.asked.append(asked)
                     route = self.routes.get(asked.target.partition("?")[0], lambda _: page("none", 404))
-                    self.flights.append((flight, route(asked)))
+                    self.flights.append((fetch, route(asked)))
                 case Prepare(entry, _):
                     contents, links = prepare(
-                        entry, self.engine.settings.cache.max_object, self.engine.vocabulary.page_of
+                        entry, self.engine.settings.cache.max_object, self.engine.policy.headers.page_of
                     )
-                    self.engine.prepared(entry, contents, links, self.now)
+                    self.engine.receive(Prepared(entry, contents, links), self.now)
+                case Lookup() as lookup if self.tier_is_empty:
+                    self.engine.receive(TierMiss(lookup), self.now)
                 case other:
                     self.other_commands.append(other)
 
     def land(self, index=0, mishap=None):
         """Delivers what the origin made of a request at the moment it was sent. A body that is being
         collected for the store may turn out TOO_LARGE or BROKEN."""
-        flight, answer = self.flights.pop(index)
-        landings = self.engine.landings
+        fetch, answer = self.flights.pop(index)
         if isinstance(answer, Reason):
-            landings.failed(flight, answer, self.now)
+            self.engine.receive(Failed(fetch, answer), self.now)
         else:
             body = answer.body.encode() if isinstance(answer.body, str) else answer.body
             fields = [
                 (n.encode(), v.encode())
                 for n, v in header_pairs(answer.headers | {"content_length": len(body)})
             ]
-            leader = flight.leader
-            if reply := landings.responded(
-                flight, Response(answer.status, fields, self.now, b"OK"), self.now
-            ):
-                leader.caller.take(reply, body)
-            if flight.terms and mishap:
-                ending = landings.failed if mishap is Reason.BROKEN else landings.overflowed
-                ending(flight, mishap, self.now)
-            elif flight.terms:
-                landings.finished(flight, body, self.now)
-        self.obey()
+            response = Response(answer.status, fields, self.now, b"OK")
+            reply, collect = self.engine.receive_head(Head(fetch, response), self.now)
+            if reply:
+                fetch.visitor.caller.take(reply, body)
+            if collect is not None:
+                ending = Failed if mishap is Reason.BROKEN else Abandoned
+                self.engine.receive(ending(fetch, mishap) if mishap else Complete(fetch, body), self.now)
+        self.run_commands()
 
     def settle(self):
         while self.flights:
@@ -159,4 +162,4 @@ class Bench:
 
     def purge(self, purge):
         self.engine.purge(purge, self.now)
-        self.obey()
+        self.run_commands()

@@ -44,8 +44,8 @@ class WarmingBench(Bench):
 
     def think(self):
         """Lets the warmer launch what it will, and lands nothing."""
-        while self.warmer.step(self.now):
-            self.obey()
+        while self.engine.step_warming(self.now):
+            self.run_commands()
 
     def settle(self):
         self.think()

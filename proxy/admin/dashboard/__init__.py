@@ -5,7 +5,7 @@ from importlib.resources import files
 
 from aiohttp import web
 
-from ...core.reasons import Reason
+from ...core.http.reasons import Reason
 
 # Trusted Types make the browser refuse any text that a script tries to use as markup.
 _POLICY = (

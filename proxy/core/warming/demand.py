@@ -10,13 +10,10 @@ from collections.abc import Sequence
 from itertools import takewhile
 from math import exp, expm1
 from operator import mul
-from typing import TYPE_CHECKING
+from typing import TypeVar
 
 from .pauses import Pauses
-
-if TYPE_CHECKING:
-    from .targets import Target
-    from .visitors import Visit
+from .visitors import Visit
 
 _SPANS = tuple(2.0 * 6**step for step in range(8))
 _NO_VIEWS = (0.0,) * len(_SPANS)
@@ -45,8 +42,23 @@ class Trace:
         self._time = max(now, self._time)
 
 
+class Interest:
+    """What is known of the demand for one page."""
+
+    __slots__ = ("clicks", "counted_at", "trace", "trained_share", "views")
+
+    def __init__(self) -> None:
+        self.clicks: dict[Visit, float] = {}  # the chance that each visitor's next click comes here
+        self.trace = Trace()
+        self.views = self.trained_share = 0.0
+        self.counted_at = 0
+
+
+_Page = TypeVar("_Page", bound=Interest)
+
+
 class Demand:
-    """For one site."""
+    """The demand on one site."""
 
     def __init__(self) -> None:
         self.pauses = Pauses()
@@ -59,7 +71,7 @@ class Demand:
         self._general = [0.6 / len(_SPANS)] * len(_SPANS)
         self._latest_outlook = 0.0, 0.0, self._own, 0.0
 
-    def saw(self, target: "Target", now: float, lifetime: float) -> None:
+    def on_view(self, target: Interest, now: float, lifetime: float) -> None:
         share = self.share(target)
         own = [w * n / span for w, n, span in zip(self._own, target.trace.at(now), _SPANS, strict=True)]
         general = [
@@ -84,13 +96,13 @@ class Demand:
         self._trace.add(now)
         self._latest_outlook = 0.0, 0.0, self._own, 0.0
 
-    def share(self, target: "Target") -> float:
-        """Of the views that nothing in particular foretells, those that are of this page."""
+    def share(self, target: Interest) -> float:
+        """This page's share of the views that no click or recent view foretells."""
         guessed = _GUESS_WEIGHT * target.trained_share
         return (self._faded(target) + guessed) / (self._general_views + _GUESS_WEIGHT)
 
-    def chance(self, target: "Target", now: float, lifetime: float) -> float:
-        """That a fetch now spares someone a wait.
+    def chance(self, target: Interest, now: float, lifetime: float) -> float:
+        """The chance that a fetch now spares someone a wait.
 
         For steady arrivals it is x / (1 + x), x being the views in a lifetime: a plain cache would
         have made only the first of them wait."""
@@ -103,9 +115,7 @@ class Demand:
             unwanted *= 1 - chance * visit.clicking
         return 1 - unwanted
 
-    def worth_a_look(
-        self, ranked: "list[Target]", least: float, now: float, lifetime: float
-    ) -> "list[Target]":
+    def worth_a_look(self, ranked: list[_Page], least: float, now: float, lifetime: float) -> list[_Page]:
         """Those whose usual share alone would bring `least` views in a lifetime."""
         _, general = self._outlook(now, lifetime)
         return list(takewhile(lambda target: self.share(target) * general >= least, ranked))
@@ -120,18 +130,18 @@ class Demand:
             self._latest_outlook = now, lifetime, own, general
         return own, general
 
-    def _clicks_within(self, visit: "Visit", now: float, seconds: float, lifetime: float) -> float:
+    def _clicks_within(self, visit: Visit, now: float, seconds: float, lifetime: float) -> float:
         """What is left of a prediction's chance, given that its visitor has not clicked yet."""
         waited = now - visit.time
         later = self.pauses.longer_than(waited, lifetime)
         soon = later - self.pauses.longer_than(waited + seconds, lifetime)
         return soon / max(1 - visit.staying * (1 - later), 1e-9)
 
-    def _click_rate(self, visit: "Visit", chance: float, now: float, lifetime: float) -> float:
+    def _click_rate(self, visit: Visit, chance: float, now: float, lifetime: float) -> float:
         moment = max(now - visit.time, 0.001) / 8
         return chance * self._clicks_within(visit, now, moment, lifetime) / moment
 
-    def _faded(self, target: "Target") -> float:
+    def _faded(self, target: Interest) -> float:
         return target.views * _FADING ** (self.views - target.counted_at)
 
 

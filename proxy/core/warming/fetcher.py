@@ -1,38 +1,34 @@
 """Values each possible fetch, and makes the best of them while the budget and the origin allow."""
 
-from collections.abc import Callable
 from math import inf
 from typing import TYPE_CHECKING
 
-from ..entry import Entry
-from ..flight import Flight
-from ..reasons import Reason
-from ..request import Request
+from ..cache.entry import Entry
+from ..cache.store import Store
+from ..fetch.flights import Flights
+from ..fetch.steps import Ended, Warm
+from ..http.reasons import Reason
+from ..request.request import Request
 from .agenda import Agenda
-from .guard import may_anticipate
+from .guard import Guard
 from .health import NOISE, Health
 from .ledger import Ledger
 from .targets import Target, Targets, usable_until
 
 if TYPE_CHECKING:
-    from ....model.site import Site
-    from ..engine import Engine
+    from ....model.trained import Model
 
 _LONGEST_REST = 60.0  # of a page whose fetch came to nothing
 
 
 class Fetcher:
-    def __init__(
-        self, engine: "Engine", targets: Targets, ledger: Ledger, model_of: Callable[[str], "Site | None"]
-    ) -> None:
+    def __init__(self, store: Store, flights: Flights, targets: Targets, ledger: Ledger) -> None:
         self.agenda = Agenda()
         self.health = Health()
-        self.flights: dict[Flight, Target] = {}
         self.least_value = 0.0  # whatever the budget would allow
-        self._engine = engine
-        self._targets = targets
-        self._ledger = ledger
-        self._model_of = model_of
+        self.concurrency = 0
+        self._under_way: dict[Request, Target] = {}
+        self._store, self._flights, self._targets, self._ledger = store, flights, targets, ledger
 
     @property
     def threshold(self) -> float:
@@ -51,28 +47,30 @@ class Fetcher:
         if (
             not self.agenda
             or self._ledger.budget.balance < 1
-            or len(self.flights) >= self._engine.settings.prefetch.concurrency
+            or len(self._under_way) >= self.concurrency
             or self.agenda.best < self.threshold
         ):
             return inf
         return self.health.paused_until
 
-    def fetch(self, now: float) -> None:
-        """Launches the best on offer, unless its value has fallen while it waited."""
+    def fetch(self, guard: Guard, model: "Model | None", now: float) -> list[Warm]:
+        """The best on offer, unless its value has fallen while it waited."""
         target = self.agenda.take()
         value = self._value(target, now)
         if value < max(self.threshold, 0.9 * self.agenda.best):
             if value >= self.threshold:
                 self.agenda.offer(target, value)
-        elif (request := self._request_if_needed(target, now)) and (
-            flight := self._engine.warm(request, now)
+        elif (request := self._request_if_needed(target, guard, model, now)) and not self._flights.to_join(
+            request
         ):
-            self.flights[flight] = target
+            self._under_way[request] = target
             self._ledger.budget.spend()
+            return [Warm(request)]
+        return []
 
-    def landed(self, flight: Flight, entry: Entry | None, now: float) -> Target | None:
+    def on_end(self, flight: Ended, now: float) -> Target | None:
         """The target, if the flight was one of ours."""
-        target = self.flights.pop(flight, None)
+        target, entry = self._under_way.pop(flight.request, None), flight.entry
         if target is None:
             return None
         self._ledger.warmed(target, flight, entry)
@@ -91,7 +89,7 @@ class Fetcher:
         due = target.due
         if due is None or due <= now:
             return False
-        variants = self._engine.store.variants((target.host.site, target.page))
+        variants = self._store.variants(target.key)
         return any(
             entry.address is None and target.variant in entry.variants and usable_until(entry) > due
             for entry in variants
@@ -103,20 +101,21 @@ class Fetcher:
         chance = host.demand.chance(target, now, target.likely_lifetime)
         return chance * (target.likely_cost + NOISE) / (host.cost + NOISE)
 
-    def _request_if_needed(self, target: Target, now: float) -> Request | None:
-        host = target.host
+    def _request_if_needed(
+        self, target: Target, guard: Guard, model: "Model | None", now: float
+    ) -> Request | None:
         if target.lifetime == 0:
             return None
         if now < target.resting_until:
             self.agenda.remind(target, target.resting_until)
             return None
-        model, subject = self._model_of(host.name), ((host.site, target.page), target.variant)
-        if model is None or not may_anticipate(
-            self._engine, model, subject, now, target.people, target.linked
+        site = model and model.site(target.host.name)
+        if not site or not guard.allows(
+            site, (target.key, target.variant), now, target.people, target.linked
         ):
             return None
         request = self._targets.request(target, now)
-        entry = request and self._engine.store.find(request)
+        entry = request and self._store.find(request)
         if entry and now < _renewal(target, entry):
             self.watch(target, entry)
             return None

@@ -1,35 +1,40 @@
 """Which URLs may be asked for, or named in a hint, when no visitor has clicked on them."""
 
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from ..paths import has_token, is_action
-from ..request import Subject
+from ..cache.actions import has_token, is_action
+from ..cache.hit_for_miss import HitForMiss
+from ..cache.path_rules import PathRules
+from ..request.request import Subject
 
 if TYPE_CHECKING:
     from ....model.site import Site
-    from ..engine import Engine
 
 LONGEST_PAGE = 2048
 
 
-def may_anticipate(
-    engine: "Engine", model: "Site", subject: Subject, now: float, people: int = 0, linked: bool = False
-) -> bool:
-    """`people` and `linked` are what is known since the model was trained: how many have opened the page,
-    and whether a shared page links to it."""
-    (site, page), _ = subject
-    if len(page) > LONGEST_PAGE or not page.startswith("/"):
-        return False
-    acts, secret = _spelling(page)
-    linked = linked or model.is_linked(page)
-    if acts or (secret and not linked) or max(people, model.people(page)) < (1 if linked else 2):
-        return False
-    return (
-        engine.rules.of(site.partition("://")[2], page).warm
-        and engine.memory.why_unshareable(subject) is None
-        and engine.memory.open_to_outsiders(subject, now) is not False
-    )
+class Guard(NamedTuple):
+    paths: PathRules
+    hit_for_miss: HitForMiss
+
+    def allows(
+        self, model: "Site", subject: Subject, now: float, people: int = 0, linked: bool = False
+    ) -> bool:
+        """`people` and `linked` are what is known since the model was trained: how many have opened the
+        page, and whether a shared page links to it."""
+        (_, host, page), _ = subject
+        if len(page) > LONGEST_PAGE or not page.startswith("/"):
+            return False
+        acts, secret = _spelling(page)
+        linked = linked or model.is_linked(page)
+        if acts or (secret and not linked) or max(people, model.people(page)) < (1 if linked else 2):
+            return False
+        return (
+            self.paths.of(host, page).warm
+            and self.hit_for_miss.why_unshareable(subject) is None
+            and self.hit_for_miss.open_to_outsiders(subject, now) is not False
+        )
 
 
 def links_to(links: bytes | None, page: str) -> bool:

@@ -2,11 +2,12 @@
 
 from enum import StrEnum
 
-from ..directives import delta_seconds
-from ..fields import parse_date
-from ..flight import Flight, Kind
-from ..reasons import Reason
-from ..response import Response
+from ..fetch.fetch import Kind
+from ..fetch.steps import Ended
+from ..http.directives import delta_seconds
+from ..http.fields import parse_date
+from ..http.reasons import Reason
+from ..http.response import Response
 
 # Differences in origin time below this are noise.
 NOISE = 0.05
@@ -30,13 +31,15 @@ class Health:
         self._shares = {Trouble.FAILING: 0.0, Trouble.SLOW: 0.0}  # of the latest answers
         self._pause = 0.0
 
-    def landed(self, flight: Flight, usual: float | None, now: float) -> None:
+    def on_end(self, flight: Ended, usual: float | None, now: float) -> None:
         """`usual` is the origin time expected of this fetch, if anything is."""
         response = flight.response
         if flight.kind is Kind.PASS and flight.reason is Reason.BROKEN:
             return  # as when a visitor gives up a download
         # A 429 to one visitor is about that visitor.
-        turned_away = response is not None and response.status in ((429, 503) if flight.warming else (503,))
+        turned_away = response is not None and response.status in (
+            (429, 503) if flight.kind is Kind.WARMING else (503,)
+        )
         if response and turned_away and (wait := _asked(response, now)):
             self._stop(Trouble.ASKED, now + wait)
         failed = response is None or response.status >= 500 or turned_away
@@ -44,7 +47,7 @@ class Health:
         if usual is not None and not failed:
             self._note(Trouble.SLOW, flight.origin_time > _SLOWER * usual + NOISE, flight, now)
 
-    def _note(self, trouble: Trouble, bad: bool, flight: Flight, now: float) -> None:
+    def _note(self, trouble: Trouble, bad: bool, flight: Ended, now: float) -> None:
         share = self._shares[trouble] = 0.7 * self._shares[trouble] + 0.3 * bad
         if bad and share > 0.5 and now >= self.paused_until:
             self._pause = min(max(2 * self._pause, 4 * flight.origin_time, _SHORTEST_PAUSE), _LONGEST_PAUSE)

@@ -5,9 +5,9 @@ from heapq import heappop, heappush
 from itertools import count
 from typing import Any
 
-from ..entry import Entry
-from ..flight import Flight
-from ..store import Store
+from ..cache.entry import Entry
+from ..cache.store import Store
+from ..fetch.steps import Ended
 from .budget import Budget
 from .targets import MOST_TARGETS, Target, usable_until
 
@@ -40,13 +40,13 @@ class Ledger:
             target.plain_until = usable_until(entry)
         self._compare(target, entry, waited, now)
 
-    def glimpsed(self, target: Target, entry: Entry, now: float) -> None:
+    def on_crawler_hit(self, target: Target, entry: Entry, now: float) -> None:
         """Someone who is not a person had the page from the store."""
         if _plain_would_fetch(target, entry, now):
             self.settle(now)
             target.plain_until = _expiry_if_fetched(entry, now)
 
-    def fetched(self, target: Target, flight: Flight, entry: Entry, for_person: bool) -> None:
+    def fetched(self, target: Target, flight: Ended, entry: Entry, for_person: bool) -> None:
         """A fetch that a request caused."""
         self.settle(flight.started)
         crowded_out = self._follow_removal(target, flight)
@@ -66,7 +66,7 @@ class Ledger:
         if plain_too:
             self._plain_fetch(target, usable_until(entry), earns=not crowded_out)
 
-    def warmed(self, target: Target, flight: Flight, entry: Entry | None) -> None:
+    def warmed(self, target: Target, flight: Ended, entry: Entry | None) -> None:
         self._follow_removal(target, flight)
         if flight.adopted:
             self.budget.earn(1)
@@ -127,22 +127,22 @@ class Ledger:
         if earns:
             self.budget.earn(self.size)
 
-    def _follow_removal(self, target: Target, flight: Flight) -> bool:
+    def _follow_removal(self, target: Target, flight: Ended) -> bool:
         """What a purge took from our store, it would have taken from the plain cache too. Returns whether
         the copy may have been evicted instead, perhaps to make room for warmed ones."""
         stale, gone = flight.stale, flight.forward == "uri-miss"
         before, target.evictions = target.evictions, self._store.evictions
         if gone and before != target.evictions and flight.started < target.plain_until:
             return True
-        if gone or (stale and stale.expires < stale.born + stale.terms.lifetime):
+        if gone or (stale and stale.expires < stale.born + stale.freshness.lifetime):
             target.plain_until = min(target.plain_until, flight.started)
         return False
 
 
 def _plain_would_fetch(target: Target, entry: Entry, now: float) -> bool:
     """Its copy is stale, though it may still be answering with it."""
-    return now >= target.plain_until - entry.terms.while_revalidating
+    return now >= target.plain_until - entry.freshness.while_revalidating
 
 
 def _expiry_if_fetched(entry: Entry, now: float) -> float:
-    return now + entry.terms.lifetime + entry.terms.while_revalidating
+    return now + entry.freshness.lifetime + entry.freshness.while_revalidating

@@ -7,18 +7,19 @@ from urllib.parse import quote
 
 from cachetools import LRUCache
 
-from ..entry import Entry
-from ..outsider import outsider_profile, outsider_request
-from ..profile import BadRequest, Profile
-from ..purge import Purge
-from ..request import Request
-from .demand import Demand, Trace
+from ..cache.entry import Entry
+from ..cache.purge import Purge
+from ..cache.store import Store
+from ..request.framing import BadRequest
+from ..request.header_policy import HeaderPolicy
+from ..request.outsider import outsider_profile, outsider_request
+from ..request.profile import Key, Profile
+from ..request.request import Request
+from .demand import Demand, Interest
 from .health import NOISE
 
 if TYPE_CHECKING:
     from ....model.site import Site
-    from ..engine import Engine
-    from .visitors import Visit
 
 MOST_TARGETS = 5000
 _MOST_HOSTS = 64
@@ -30,7 +31,7 @@ class Host:
     """One scheme and host name. A page that was never fetched is taken to be like its others."""
 
     def __init__(self, profile: Profile) -> None:
-        self.site, self.name = profile.site, profile.host
+        self.scheme, self.name = profile.scheme, profile.host
         self.demand = Demand()
         self.lifetime = _UNKNOWN_LIFETIME
         self.cost = 0.0
@@ -49,14 +50,14 @@ class Host:
         self.vary = entry.vary
 
 
-class Target:
+class Target(Interest):
     __slots__ = (
-        "audience", "clicks", "cost", "counted_at", "due", "evictions", "first_visitor", "host", "lifetime",
-        "linked", "page", "people", "plain_until", "resting_until", "spared", "trace", "trained_share",
-        "variant", "views",
+        "audience", "cost", "due", "evictions", "first_visitor", "host", "lifetime", "linked", "page",
+        "people", "plain_until", "resting_until", "spared", "variant",
     )  # fmt: skip
 
     def __init__(self, host: Host, audience: int, page: str, variant: bytes | None) -> None:
+        super().__init__()
         self.host = host
         self.audience = audience
         self.page = page
@@ -67,12 +68,6 @@ class Target:
         self.first_visitor = ""
         self.people = 0  # counted as far as two
         self.linked = False
-
-        self.clicks: dict[Visit, float] = {}  # the chance that each visitor's next click comes here
-        self.trace = Trace()
-        self.views = 0.0
-        self.counted_at = 0
-        self.trained_share = 0.0
 
         self.plain_until = 0.0  # when a plain cache's copy would expire
         self.spared = False  # the plain cache fetched that copy, and no visitor has needed a fetch since
@@ -92,6 +87,10 @@ class Target:
             self.host.stored(self.lifetime, entry)
 
     @property
+    def key(self) -> Key:
+        return Key(self.host.scheme, self.host.name, self.page)
+
+    @property
     def likely_lifetime(self) -> float:
         return self.lifetime or self.host.lifetime
 
@@ -107,7 +106,7 @@ def _nudged(usual: float, seconds: float, memory: int) -> float:
 
 def usable_until(entry: Entry) -> float:
     """When visitors would begin to wait for the origin again."""
-    return entry.expires + entry.terms.while_revalidating
+    return entry.expires + entry.freshness.while_revalidating
 
 
 class _Audience:
@@ -120,10 +119,10 @@ class _Audience:
 
 
 class Targets:
-    def __init__(self, engine: "Engine") -> None:
-        self._engine = engine
+    def __init__(self, store: Store, headers: HeaderPolicy) -> None:
+        self._store, self._headers = store, headers
         self._hosts: LRUCache[str, Host] = LRUCache(_MOST_HOSTS)
-        self._audiences: OrderedDict[int, _Audience] = OrderedDict()
+        self._audiences: LRUCache[int, _Audience] = LRUCache(_MOST_AUDIENCES)
         self._targets: OrderedDict[tuple[int, str], Target] = OrderedDict()
 
     def __len__(self) -> int:
@@ -152,13 +151,12 @@ class Targets:
 
     def of(self, host: Host, visitor: Request, page: str) -> Target:
         """The variant of the page that this visitor would get."""
-        variants = self._engine.store.variants((host.site, page))
+        variants = self._store.variants(visitor.profile.key(page))
         vary = variants[0].vary if variants else host.vary
         audience, profile = _audience_of(visitor, vary), visitor.profile
-        known = self._audiences.pop(audience, None)
-        self._audiences[audience] = known if known and known.visitor is profile else _Audience(profile, vary)
-        if len(self._audiences) > _MOST_AUDIENCES:
-            self._audiences.popitem(last=False)
+        known = self._audiences.get(audience)
+        if known is None or known.visitor is not profile:
+            self._audiences[audience] = _Audience(profile, vary)
 
         target = self._targets.pop((audience, page), None)
         if target is None or target.host is not host:
@@ -174,10 +172,12 @@ class Targets:
         if audience is None or b"referer" in audience.vary:
             return None
         if audience.outsider is None:
-            audience.outsider = outsider_profile(audience.visitor, audience.vary, self._engine.vocabulary)
+            audience.outsider = outsider_profile(audience.visitor, audience.vary, self._headers)
         return request_for(audience.outsider, target.page, now, target.variant)
 
-    def forget_audiences(self) -> None:
+    def configure(self, headers: HeaderPolicy) -> None:
+        """Who is anonymous, and which headers are trusted, may have changed."""
+        self._headers = headers
         self._audiences.clear()
 
 

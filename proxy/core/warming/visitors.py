@@ -1,15 +1,14 @@
 """Who is on the site, and the pages that each has just seen."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from hashlib import blake2b
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
-from ..request import Request
+from cachetools import LRUCache
+
+from ..request.request import Request
 from .guard import LONGEST_PAGE
-
-if TYPE_CHECKING:
-    from .targets import Target
 
 MOST_VISITORS = 4000
 MOST_RECENT = 24
@@ -19,11 +18,19 @@ _TIMEOUT = 30 * 60
 
 
 def visitor_id(request: Request) -> str:
-    """The same in every process, for one address and user agent on one host."""
+    """Names one address and user agent on one host, alike in every process."""
     profile = request.profile
     return blake2b(
         f"{request.client} {profile.host} {profile.agent.text}".encode(), digest_size=8
     ).hexdigest()
+
+
+class Moved(NamedTuple):
+    """Tell the other nodes of a visitor's recent pages."""
+
+    visitor: str
+    pages: tuple[str, ...]
+    time: float
 
 
 class Visit:
@@ -32,7 +39,7 @@ class Visit:
     def __init__(self, time: float) -> None:
         self.pages: tuple[str, ...] = ()  # oldest first, without reloads
         self.time = time  # of the latest view
-        self.expected: list[Target] = []  # where the next click may go
+        self.expected: list[dict[Visit, float]] = []  # the clicks of each page where the next may go
         self.staying = 0.0  # the chance that there is a next click
         # The share of that chance left for a lifetime of `judged_for`, kept since many pages ask for it.
         self.clicking = self.judged_for = self.judged_until = 0.0
@@ -43,18 +50,15 @@ class Visit:
             self.pages = self.pages[: len(self.pages) - self.pages[::-1].index(page)]
 
     def expect_nothing(self) -> None:
-        for target in self.expected:
-            target.clicks.pop(self, None)
+        for clicks in self.expected:
+            clicks.pop(self, None)
         self.expected, self.judged_until = [], 0.0
 
 
 class Visitors:
-    """A fleet sets `on_change` to hear of each view here, and calls `replace` with those seen elsewhere."""
-
     def __init__(self) -> None:
-        self.on_change: Callable[[str, tuple[str, ...], float], None] | None = None  # id, pages, time
         self._visits: OrderedDict[str, Visit] = OrderedDict()
-        self._expected: OrderedDict[Visit, None] = OrderedDict()
+        self._expected: LRUCache[Visit, None] = LRUCache(_MOST_EXPECTED)
 
     def __len__(self) -> int:
         return len(self._visits)
@@ -65,7 +69,7 @@ class Visitors:
         return visit.pages if visit and now - visit.time <= _TIMEOUT else ()
 
     def replace(self, visitor: str, pages: Sequence[str], time: float) -> None:
-        """Takes another node's account of a visit, unless ours is later. It does not call `on_change`."""
+        """Takes another node's account of a visit, unless ours is later."""
         visit = self.visit(visitor, time)
         if time >= visit.time:
             visit.expect_nothing()
@@ -79,17 +83,15 @@ class Visitors:
         visit = visits[visitor] = visits.pop(visitor, None) or Visit(now)
         return visit
 
-    def moved(self, visitor: str, visit: Visit, page: str, now: float) -> None:
+    def moved(self, visitor: str, visit: Visit, page: str, now: float) -> Moved:
         visit.expect_nothing()
         visit.pages, visit.time = ending_in(visit.pages, page), now
-        if self.on_change is not None:
-            self.on_change(visitor, visit.pages, now)
+        return Moved(visitor, visit.pages, now)
 
     def expect_clicks(self, visit: Visit) -> None:
+        if visit not in self._expected and len(self._expected) == _MOST_EXPECTED:
+            self._expected.popitem()[0].expect_nothing()
         self._expected[visit] = None
-        self._expected.move_to_end(visit)
-        if len(self._expected) > _MOST_EXPECTED:
-            self._expected.popitem(last=False)[0].expect_nothing()
 
 
 def ending_in(pages: tuple[str, ...], page: str) -> tuple[str, ...]:

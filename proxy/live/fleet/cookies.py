@@ -3,7 +3,7 @@
 from time import monotonic
 
 from ...core.engine import Engine
-from ...core.origin_cookies import Gap
+from ...core.request.origin_cookies import Gap
 from .valkey import Valkey
 
 _READ_EVERY = 0.5
@@ -30,11 +30,11 @@ class CookieSync:
         self.cut_off()
 
     def cut_off(self) -> None:
-        self._engine.vocabulary.cookies.mark(Gap.CUT_OFF)
+        self._engine.policy.headers.cookies.mark(Gap.CUT_OFF)
         self._next_read = 0.0
 
     def hear(self, names: bytes | None) -> None:
-        self._engine.vocabulary.cookies.learn((names or b"").split(b";"))
+        self._engine.policy.headers.cookies.learn((names or b"").split(b";"))
 
     async def exchange(self) -> None:
         """Raises Alone."""
@@ -43,7 +43,7 @@ class CookieSync:
         if not news and monotonic() < self._next_read:
             return
         self._shared = frozenset(await self._merge(len(self._listed), *self._listed, *news))
-        policy = self._engine.vocabulary.cookies
+        policy = self._engine.policy.headers.cookies
         policy.learn(self._shared)
         policy.mark(Gap.CUT_OFF, not self._valkey.joined)
         self._listed = frozenset() if Gap.FULL in table.gaps else self._shared - table.names

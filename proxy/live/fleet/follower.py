@@ -1,7 +1,7 @@
 """Follows the fleet's streams. A node is in the fleet only while this keeps up."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from secrets import token_hex
 from time import time
 
@@ -26,16 +26,19 @@ return {epoch, floor, tonumber(head), unpack(redis.call('TIME'))}
 
 
 class Follower:
-    def __init__(self, valkey: Valkey, purges: Purges, obey: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        valkey: Valkey,
+        purges: Purges,
+        run_commands: Callable[[], None],
+        readers: Mapping[str, Callable[[bytes | None], None]],
+    ) -> None:
+        """`readers` are of the streams whose items matter only as they happen, and may be missed."""
         self._valkey = valkey
         self._purges = purges
-        self._obey = obey
-        self._readers: dict[bytes, Callable[[bytes | None], None]] = {}
+        self._run_commands = run_commands
+        self._readers = {(valkey.prefix + stream).encode(): read for stream, read in readers.items()}
         self._read_to: dict[bytes, bytes | str] = {}
-
-    def listen(self, stream: str, reader: Callable[[bytes | None], None]) -> None:
-        """For a stream whose items only matter as they happen, and may be missed."""
-        self._readers[(self._valkey.prefix + stream).encode()] = reader
 
     async def follow(self) -> None:
         try:
@@ -86,5 +89,5 @@ class Follower:
                 for id, fields in others:
                     self._read_to[name] = id
                     self._readers[name](fields.get(b"item"))
-        self._obey()
+        self._run_commands()
         return purges.journal.position >= head

@@ -1,18 +1,20 @@
 """Browser hints when a page, its rules and its prefetches may each be asked of another node."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from time import time
 
-from ...core.commands import Prepare
-from ...core.hint_desk import LONGEST_WAIT, Then
-from ...core.hint_memory import Event
-from ...core.request import Request
-from ..dispatcher import Dispatcher
+from ...core.cache.record import Record
+from ...core.engine import Engine
+from ...core.events import Borrowed
+from ...core.hints.desk import LONGEST_WAIT, Borrow
+from ...core.hints.memory import HintNews
+from ...core.request.request import Request
 from ..tasks import Tasks
 from .leases import Leases
 from .messages import HintEvents
-from .shelf import Copy, Shelf
+from .tier import ValkeyTier
 from .valkey import Alone, Valkey
 
 _MOST_BORROWING = 256
@@ -23,67 +25,52 @@ _BETWEEN_BATCHES = 0.02
 
 class Hinting:
     def __init__(
-        self, node: str, valkey: Valkey, dispatcher: Dispatcher, shelf: Shelf, leases: Leases
+        self,
+        node: str,
+        valkey: Valkey,
+        engine: Engine,
+        run_commands: Callable[[], None],
+        tier: ValkeyTier,
+        leases: Leases,
     ) -> None:
-        self._node = node
-        self._valkey = valkey
-        self._dispatcher = dispatcher
-        self._engine = dispatcher.engine
-        self._shelf = shelf
-        self._leases = leases
+        self._node, self._valkey, self._engine, self._run_commands = node, valkey, engine, run_commands
+        self._tier, self._leases = tier, leases
         self._borrowing = Tasks()
-        self._untold: list[tuple[Event, str]] = []
+        self._untold: list[HintNews] = []
         self._news = asyncio.Event()
 
-    def attach(self) -> None:
-        """Call it after each reload too, which may have turned hints on."""
-        if hints := self._engine.hints:
-            hints.desk.lender = self._borrow
-            hints.memory.on_event = self._happened
+    def borrow(self, command: Borrow) -> None:
+        if self._valkey.joined and len(self._borrowing) < _MOST_BORROWING:
+            self._borrowing.spawn(self._borrow(command.request))
+        else:
+            self._engine.receive(Borrowed(command.request, None), time())
 
-    def _borrow(self, request: Request, then: Then) -> bool:
-        if not self._valkey.joined or len(self._borrowing) >= _MOST_BORROWING:
-            return False
+    async def _borrow(self, request: Request) -> None:
+        rules, record = self._tier.rules, None
+        try:
+            with suppress(Alone, TimeoutError):
+                async with asyncio.timeout(LONGEST_WAIT):
+                    record = await self._await_record(request)
+        finally:
+            self._engine.receive(Borrowed(request, record if rules == self._tier.rules else None), time())
+            self._run_commands()
 
-        async def borrow() -> None:
-            try:
-                with suppress(Alone, TimeoutError):
-                    async with asyncio.timeout(LONGEST_WAIT):
-                        await self._await_copy(request)
-            finally:
-                then(time())
-                self._dispatcher.obey()
-
-        self._borrowing.spawn(borrow())
-        return True
-
-    async def _await_copy(self, request: Request) -> None:
+    async def _await_record(self, request: Request) -> Record | None:
         """Waits for a fetch that is under way on any node, but starts none."""
         was_held = True
         while True:
-            _, copies = await self._shelf.look(request)
-            for copy in copies:
-                if copy.entry.suits(request) and time() < copy.entry.expires:
-                    return await self._store(copy, request)
+            listing = await self._tier.look(request)
+            if chosen := self._engine.tiers.choose_fresh(request, listing.records, time()):
+                return await self._tier.take(listing, chosen)
             if not was_held:
                 return None
             # A lease is freed after its page is shared, so one more look follows its end.
-            if was_held := await self._leases.is_held(self._shelf.lease_for(request, copies)):
+            if was_held := await self._leases.is_held(self._tier.lease_for(request, listing)):
                 await asyncio.sleep(_LOOK_EVERY)
 
-    async def _store(self, copy: Copy, request: Request) -> None:
-        rules, store = self._shelf.rules, self._engine.store
-        entry = await self._shelf.take(copy, request)
-        if entry is None or rules != self._shelf.rules:
-            return
-        own = store.find(request)
-        if own is None or own.born < entry.born:
-            store.add(entry, request)
-            self._engine.commands.append(Prepare(entry))
-
-    def _happened(self, event: Event, token: str) -> None:
+    def happened(self, news: HintNews) -> None:
         if len(self._untold) < _MOST_IN_BATCH:
-            self._untold.append((event, token))
+            self._untold.append(news)
             self._news.set()
 
     async def tell(self) -> None:

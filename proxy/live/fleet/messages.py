@@ -4,8 +4,8 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, NonNegativeInt, ValidationError
 
-from ...core.hint_memory import Event
-from ...core.purge import Purge, Scope
+from ...core.cache.purge import Purge, Scope
+from ...core.hints.memory import HintEvent
 
 LOG_NAME = r"access-[0-9]{8}-[0-9]{6}-[0-9a-f]{6}\.log"
 
@@ -53,8 +53,8 @@ class Notice(Message):
         return Purge(self.scope, self.value, self.host, self.soft)
 
 
-class Label(Message):
-    """A shared response, less its body. The terms of its use are judged anew by each node."""
+class RecordHead(Message):
+    """A record less its content. Each node judges its freshness anew."""
 
     body: Token  # the body begins with this, so that two responses are never mixed
     length: NonNegativeInt
@@ -106,7 +106,7 @@ class HintEvents(Message):
     """The latest prefetches on one node, and the clicks on prefetched pages."""
 
     node: Token
-    events: Annotated[list[tuple[Event, Token]], Field(max_length=1000)]
+    events: Annotated[list[tuple[HintEvent, Token]], Field(max_length=1000)]
 
 
 class Reach(Message):

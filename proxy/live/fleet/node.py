@@ -4,28 +4,35 @@ import asyncio
 import socket
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from secrets import token_hex
 from time import monotonic, time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ....config.errors import UserError
-from ...core.purge import Purge
+from ....config.state import StateFolder
+from ...core.cache.purge import Purge
+from ...core.engine import Engine
+from ...core.fetch.steps import Announce, Lookup, Share
+from ...core.hints.desk import Borrow
+from ...core.hints.memory import HintNews
+from ...core.warming.visitors import Moved
+from ..tasks import Tasks
+from ..traffic import Traffic
 from .cookies import CookieSync
-from .flights import Flights
 from .follower import Follower
 from .hinting import Hinting
-from .keeper import Keeper
+from .keys import digest
 from .leases import RENEW_EVERY, Leases
+from .lookups import Lookups
+from .membership import Membership, summable
 from .messages import Presence
 from .outbox import Outbox
 from .purges import Purges
-from .roster import Roster, summable
-from .shelf import Shelf, digest
+from .state_sync import StateSync
+from .tier import ValkeyTier
 from .valkey import Alone, Valkey
 from .warming import Warming
-
-if TYPE_CHECKING:
-    from ..server import Server
 
 _ROUND = 0.5
 _COOKIES_EVERY = 0.01
@@ -33,100 +40,116 @@ _RECOUNT_EVERY = 120
 
 
 class Node:
-    def __init__(self, server: "Server", port: int, worker: int | None) -> None:
-        self.name = f"{socket.gethostname()}:{port}" + ("" if worker is None else f"/{worker}")
-        self._id, self._server, engine = token_hex(8), server, server.engine
-        self._began = monotonic()
-        self._valkey = valkey = Valkey(server.settings.fleet, self._standing_changed)
-        self._roster = Roster(self._id, valkey)
+    def __init__(
+        self,
+        name: str,
+        engine: Engine,
+        run_commands: Callable[[], None],
+        traffic: Traffic,
+        cache_figures: Callable[[], dict[str, Any]],
+        recount: Callable[[], None],
+    ) -> None:
+        """`name` tells this process from the machine's others."""
+        self.name, self._id, self._began = f"{socket.gethostname()}:{name}", token_hex(8), monotonic()
+        self._engine, self._traffic, self._cache_figures, self._recount = (
+            engine,
+            traffic,
+            cache_figures,
+            recount,
+        )
+        self._valkey = valkey = Valkey(engine.settings.fleet, self._standing_changed)
+        self._membership = Membership(self._id, valkey)
+        folder = StateFolder(engine.settings.state).fleet
         try:
-            server.state.fleet.mkdir(mode=0o700, exist_ok=True)
-            self._purges = Purges(self._id, valkey, engine, Outbox(server.state.fleet))
-            self._keeper = Keeper(self._id, valkey, self._roster, server)
+            folder.mkdir(mode=0o700, exist_ok=True)
+            self._purges = Purges(self._id, valkey, engine, Outbox(folder))
+            self._state_sync = StateSync(self._id, valkey, self._membership, engine, recount)
         except OSError as error:
-            raise UserError(f"{server.state.fleet}: {error.strerror}. Choose another --state.") from None
-        self._shelf = Shelf(valkey, engine, self._purges.spares)
-        self._leases = Leases(valkey)
-        self._flights = Flights(valkey, server.dispatcher, self._shelf, self._leases, self._purges)
-        self._warming = Warming(self._id, valkey, self._roster, engine.warmer, server.traffic)
-        self._hinting = Hinting(self._id, valkey, server.dispatcher, self._shelf, self._leases)
+            raise UserError(f"{folder}: {error.strerror}. Choose another --state.") from None
+        self._tier, self._leases = ValkeyTier(valkey, self._purges), Leases(valkey)
+        self._lookups = Lookups(valkey, engine, run_commands, self._tier, self._leases)
+        self._warming = Warming(self._id, valkey, self._membership, engine.warmer, traffic)
+        self._hinting = Hinting(self._id, valkey, engine, run_commands, self._tier, self._leases)
         self._cookies = CookieSync(valkey, engine)
-        self._follower = Follower(valkey, self._purges, server.dispatcher.obey)
-        self._follower.listen("landings", self._leases.landed)
-        self._follower.listen("visits", self._warming.hear)
-        self._follower.listen("hints", self._hinting.hear)
-        self._follower.listen("cookies", self._cookies.hear)
+        readers = {
+            "landings": self._leases.landed,
+            "visits": self._warming.hear,
+            "hints": self._hinting.hear,
+            "cookies": self._cookies.hear,
+        }
+        self._follower = Follower(valkey, self._purges, run_commands, readers)
+        self.handlers: dict[type, Callable[[Any], object]] = {
+            Lookup: self._lookups.look_up,
+            Share: self._lookups.share,
+            Announce: lambda command: self._purges.announce(command.purge),
+            Borrow: self._hinting.borrow,
+            HintNews: self._hinting.happened,
+            Moved: self._warming.moved,
+        }
 
-    async def start(self) -> None:
+    @property
+    def trains(self) -> bool:
+        return self._state_sync.trains
+
+    async def start(self, tasks: Tasks) -> None:
         """Tries once to join before it returns, so that the first visitors are not served alone."""
-        server = self._server
-        server.dispatcher.divert = self._flights.takes
-        server.dispatcher.on_announce = self._purges.announce
-        server.engine.landings.on_end = self._flights.ended
-        server.trainer.may_train = lambda: self._keeper.trains
-        server.trainer.news = lambda: server.traffic.pages + self._news_from_others()
         self._purges.take_over_abandoned()
         with suppress(Alone):
             await self._follower.join()
             await self._cookies.exchange()
             await self._beat()
-        self._every(0, self._follower.follow)
-        self._every(0, self._purges.send)
-        self._every(0, self._warming.tell)
-        self._every(0, self._hinting.tell)
-        self._every(_COOKIES_EVERY, self._cookies.exchange)
-        self._every(RENEW_EVERY, self._leases.renew)
-        self._every(_ROUND, self._keep_standing)
-        self._every(_ROUND, self._keeper.keep)
-        self._every(0, self._count_others_crawlers)
-
-    def _every(self, seconds: float, work: Callable[[], Awaitable[None]]) -> None:
-        async def unless_alone() -> None:
-            with suppress(Alone):
-                await work()
-
-        self._server.every(seconds, unless_alone)
+        for seconds, work in (
+            (0, self._follower.follow),
+            (0, self._purges.send),
+            (0, self._warming.tell),
+            (0, self._hinting.tell),
+            (_COOKIES_EVERY, self._cookies.exchange),
+            (RENEW_EVERY, self._leases.renew),
+            (_ROUND, self._keep_standing),
+            (_ROUND, self._state_sync.keep),
+            (0, self._count_others_crawlers),
+        ):
+            tasks.every(seconds, partial(_unless_alone, work))
 
     def configure(self, rules: object) -> None:
         """At the start and on each reload. Nodes share pages only if their `rules` are equal."""
-        self._shelf.rules = digest(rules)
-        self._hinting.attach()
+        self._tier.rules = digest(rules)
 
     def _standing_changed(self, joined: bool) -> None:
-        self._server.engine.cut_off = not joined
+        self._engine.cut_off = not joined
         if not joined:
             self._leases.wake_all()
             self._cookies.cut_off()
 
     async def _keep_standing(self) -> None:
         self._purges.take_over_abandoned()
-        await self._keeper.hold_lease()
+        await self._state_sync.hold_lease()
         await self._beat()
         await self._warming.settle()
 
     async def _beat(self) -> None:
-        server, now = self._server, time() + self._valkey.clock_ahead
+        now = time() + self._valkey.clock_ahead
         presence = Presence(
             name=self.name,
             started=now - (monotonic() - self._began),
             time=now,
-            rules=self._shelf.rules,
-            trains=self._keeper.trains,
-            pages=server.traffic.pages,
-            cache=summable("cache", server.cache_figures()),
-            prefetch=summable("prefetch", server.engine.warmer.figures()),
+            rules=self._tier.rules,
+            trains=self._state_sync.trains,
+            pages=self._traffic.pages,
+            cache=summable("cache", self._cache_figures()),
+            prefetch=summable("prefetch", self._engine.warmer.figures()),
         )
-        await self._roster.beat(presence)
+        await self._membership.beat(presence)
 
-    def _news_from_others(self) -> int:
-        elsewhere = sum(self._roster.living[id].pages for id in self._roster.others)
-        return elsewhere + self._keeper.mirror.received
+    def news_from_others(self) -> int:
+        elsewhere = sum(self._membership.living[id].pages for id in self._membership.others)
+        return elsewhere + self._state_sync.mirror.received
 
     async def _count_others_crawlers(self) -> None:
-        before = self._news_from_others()
-        await asyncio.sleep(min(_RECOUNT_EVERY, self._server.settings.training.interval))
-        if self._keeper.keeps and self._news_from_others() != before:
-            self._server.crawling.recount_soon()
+        before = self.news_from_others()
+        await asyncio.sleep(min(_RECOUNT_EVERY, self._engine.settings.training.interval))
+        if self._state_sync.keeps and self.news_from_others() != before:
+            self._recount()
 
     def announce(self, purge: Purge) -> Awaitable[dict[str, Any]]:
         """Call it as the purge is applied here. What it returns tells how far the purge got."""
@@ -135,8 +158,8 @@ class Node:
     async def _report(self, notice: str) -> dict[str, Any]:
         with suppress(Alone):
             await self._beat()  # a node may have joined since the last
-        delivered, counts = await self._purges.receipts(notice, set(self._roster.others))
-        members = self._roster.living | self._roster.silent
+        delivered, counts = await self._purges.receipts(notice, set(self._membership.others))
+        members = self._membership.living | self._membership.silent
         others = {id: each.name for id, each in members.items() if id != self._id}
         return {
             "delivered": delivered,
@@ -148,35 +171,42 @@ class Node:
 
     async def leave(self) -> None:
         """Call it once no more requests will come, while the periodic work still runs."""
-        await self._flights.stop()
+        await self._lookups.stop()
         await self._purges.drain()
 
     async def close(self) -> None:
         """Call it once the periodic work has ended."""
         with suppress(Alone):
-            await self._keeper.resign()
-            await self._roster.leave()
+            await self._state_sync.resign()
+            await self._membership.leave()
         self._purges.outbox.close()
         await self._valkey.client.aclose()
 
     async def figures(self) -> dict[str, Any]:
         with suppress(Alone):
             await self._beat()
-        valkey, roster = self._valkey, self._roster
+        valkey, membership = self._valkey, self._membership
         return {
             "node": self.name,
             "connected": valkey.joined,
-            "fault": valkey.fault or self._keeper.fault,
+            "fault": valkey.fault or self._state_sync.fault,
             "outages": valkey.outages,
-            "trains": self._keeper.trains,
-            "nodes_with_other_rules": sum(each.rules != self._shelf.rules for each in roster.living.values()),
-            **self._flights.counts,
-            "refused": self._shelf.refused,
+            "trains": self._state_sync.trains,
+            "nodes_with_other_rules": sum(
+                each.rules != self._tier.rules for each in membership.living.values()
+            ),
+            **self._lookups.counts,
+            "refused": self._tier.unreadable + self._engine.tiers.refused,
             "purges_received": self._purges.received,
             "purges_undelivered": len(self._purges.outbox),
             "store_drops": self._purges.drops,
             "visits_heard": self._warming.visits_heard,
-            "log_bytes_behind": self._keeper.mirror.behind,
+            "log_bytes_behind": self._state_sync.mirror.behind,
             "warming_balance": self._warming.balance,
-            **roster.figures(),
+            **membership.figures(),
         }
+
+
+async def _unless_alone(work: Callable[[], Awaitable[None]]) -> None:
+    with suppress(Alone):
+        await work()

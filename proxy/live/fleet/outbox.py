@@ -6,8 +6,8 @@ import os
 from pathlib import Path
 from secrets import token_hex
 
-from ...core.purge import Purge
-from ...core.request import Key
+from ...core.cache.purge import Purge
+from ...core.request.profile import Key
 from .messages import Notice
 
 MOST_UNDELIVERED = 2000

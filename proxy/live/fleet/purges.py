@@ -6,12 +6,13 @@ from contextlib import suppress
 from time import monotonic, time
 from typing import NamedTuple
 
+from ...core.cache.journal import MOST_PURGES, Journal
+from ...core.cache.purge import Purge
 from ...core.engine import Engine
-from ...core.purge import Purge
-from .journal import MOST_PURGES, Journal
-from .messages import Notice
+from ...core.request.profile import Key
+from .keys import DISCARD, page_name
+from .messages import Notice, RecordHead
 from .outbox import Outbox
-from .shelf import DISCARD, Copy, page_name
 from .valkey import Alone, Valkey
 
 _BATCH = 200
@@ -53,14 +54,10 @@ class Purges:
         self._work = asyncio.Event()
         self._unsigned: list[tuple[str, Purge]] = []
 
-    def spares(self, copy: Copy) -> bool:
-        """Whether no purge since it was stored covers it."""
-        label, tags = copy.label, copy.entry.tags
-        return (
-            label.epoch == self._valkey.epoch
-            and self.journal.spares(label.key, tags, label.position)
-            and not self.outbox.covers(label.key, tags)
-        )
+    def spares(self, head: RecordHead, key: Key, tags: bytes) -> bool:
+        """Whether no purge since a record was stored covers it."""
+        is_spared = head.epoch == self._valkey.epoch and self.journal.spares(key, tags, head.position)
+        return is_spared and not self.outbox.covers(key, tags)
 
     def announce(self, purge: Purge, wants_receipts: bool = False) -> Notice:
         self._work.set()
@@ -136,7 +133,7 @@ class Purges:
         """What was purged up to `position` is not known, so nothing stored before now can be trusted."""
         self.journal = Journal(position)
         self.send_all_again()
-        if len(self._engine.store) or self._engine.departures.flights:
+        if len(self._engine.store) or self._engine.flights:
             self.drops += 1
             self._engine.purge(Purge("all"), time(), announce=False)
             _log.warning("This node has dropped its store, because %s.", why)

@@ -3,10 +3,11 @@
 import asyncio
 from time import time
 
+from ...core.warming.visitors import Moved
 from ...core.warming.warmer import Warmer
 from ..traffic import Traffic
+from .membership import Membership
 from .messages import Visits
-from .roster import Roster
 from .valkey import Valkey
 
 _MOST_IN_BATCH, _LONGEST_BATCH = 100, 32 * 1024
@@ -22,12 +23,14 @@ return balance
 
 
 class Warming:
-    def __init__(self, node: str, valkey: Valkey, roster: Roster, warmer: Warmer, traffic: Traffic) -> None:
+    def __init__(
+        self, node: str, valkey: Valkey, membership: Membership, warmer: Warmer, traffic: Traffic
+    ) -> None:
         self.balance: float | None = None  # the whole fleet's
         self.visits_heard = 0
         self._node = node
         self._valkey = valkey
-        self._roster = roster
+        self._membership = membership
         self._warmer = warmer
         self._traffic = traffic
         self._requests = 0
@@ -37,9 +40,9 @@ class Warming:
         self._untold: dict[str, tuple[tuple[str, ...], float]] = {}
         self._untold_length = 0
         self._news = asyncio.Event()
-        warmer.visitors.on_change = self._moved
 
-    def _moved(self, visitor: str, pages: tuple[str, ...], when: float) -> None:
+    def moved(self, command: Moved) -> None:
+        visitor, pages, when = command
         if len(self._untold) < _MOST_IN_BATCH and self._untold_length < _LONGEST_BATCH:
             self._untold_length += sum(map(len, pages))
             self._untold[visitor] = pages, when
@@ -65,7 +68,7 @@ class Warming:
 
     async def settle(self) -> None:
         """Pays in what was earned and spent here, and takes an equal part of the fleet's balance."""
-        budget, nodes = self._warmer.budget, max(1, len(self._roster.living))
+        budget, nodes = self._warmer.budget, max(1, len(self._membership.living))
         before, self._settled = self._settled, budget.earned - budget.spent
         self.balance = float(
             await self._settle(self._allowance, self._settled - before, _MOST_SAVED_A_NODE * nodes)

@@ -7,9 +7,9 @@ import brotli
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from forecache.proxy.core.outsider import outsider_profile, outsider_request
-from forecache.proxy.core.purge import Purge
-from forecache.proxy.core.reasons import Outcome, Reason
+from forecache.proxy.core.cache.purge import Purge
+from forecache.proxy.core.http.reasons import Outcome, Reason
+from forecache.proxy.core.request.outsider import outsider_profile, outsider_request
 from support.bench import Bench, page
 
 PATHS = ["/a", "/b"]
@@ -153,10 +153,12 @@ class World:
         """In the latest visitor's variant, whoever they are."""
         if self.visits:
             engine, visitor = self.site.engine, self.visits[-1][0].request
-            profile = outsider_profile(visitor.profile, [b"accept-language", b"x-theme"], engine.vocabulary)
+            profile = outsider_profile(
+                visitor.profile, [b"accept-language", b"x-theme"], engine.policy.headers
+            )
             variant = visitor.cookies.variant or b""
             engine.warm(outsider_request(profile, path, self.site.now, variant), self.site.now)
-            self.site.obey()
+            self.site.run_commands()
 
     def become(self, path, habit):
         self.habits[path] = habit
@@ -236,7 +238,7 @@ def test_no_visitor_gets_what_was_made_for_another_or_what_was_purged():
         for number, visit in enumerate(world.visits):
             check(balanced, number, *visit)
             outcomes.add(visit[0].outcome)
-        assert not world.site.engine.departures.flights
+        assert not world.site.engine.flights
 
     play()
     assert outcomes == set(Outcome)

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from forecache.proxy.core.reasons import Outcome
+from forecache.proxy.core.http.reasons import Outcome
 from support.warming import WarmingBench
 
 ORIGINS = {

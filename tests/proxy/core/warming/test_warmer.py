@@ -3,10 +3,11 @@ import gc
 import pytest
 
 from forecache.config.settings import Settings
-from forecache.proxy.core.purge import Purge
-from forecache.proxy.core.reader import RequestReader
-from forecache.proxy.core.reasons import Outcome
+from forecache.proxy.core.cache.purge import Purge
+from forecache.proxy.core.http.reasons import Outcome
+from forecache.proxy.core.request.reader import RequestReader
 from forecache.proxy.core.warming import targets, visitors
+from forecache.proxy.core.warming.visitors import Moved
 from support.bench import page
 from support.traffic import GOOGLEBOT
 from support.warming import WarmingBench
@@ -21,7 +22,7 @@ def person(number):
 
 
 def request_for(site, target):
-    reader = RequestReader(site.engine.vocabulary, "http", False, "site.example")
+    reader = RequestReader(site.engine.policy.headers, "http", False, "site.example")
     head = f"GET {target} HTTP/1.1\r\nHost: site.example\r\nUser-Agent: Mozilla/5.0\r\n\r\n"
     return reader.read(head.encode(), person(0), site.now)
 
@@ -356,11 +357,9 @@ def test_tables_stay_bounded(monkeypatch):
 
 
 def test_a_visit_can_be_followed_and_replaced():
-    site = WarmingBench([["/x", "/hub", "/x2"]] * 60 + [["/y", "/hub", "/y2"]] * 60)
-    heard = []
-    site.warmer.visitors.on_change = lambda visitor, pages, _: heard.append((visitor, pages))
+    site = WarmingBench([["/x", "/hub", "/x2"]] * 60 + [["/y", "/hub", "/y2"]] * 60, has_tier=True)
     site.get("/x", client=person(0), user_agent="Mozilla/5.0")
-    ((visitor, pages),) = heard
+    ((visitor, pages, _),) = [command for command in site.other_commands if isinstance(command, Moved)]
     assert pages == site.warmer.visitors.recent(visitor, site.now) == ("/x",)
     assert site.warmer.likely_next(request_for(site, "/hub"), 1)[0].page == "/x2"
 

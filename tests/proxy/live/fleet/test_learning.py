@@ -1,7 +1,7 @@
 import subprocess
 import time
 
-from forecache.proxy.core.logline import stamp
+from forecache.proxy.core.http.log_line import stamp
 from support.bench import BROWSER
 from support.fleet import Load, standing
 from support.proxy import FORECACHE, until

@@ -2,15 +2,16 @@ import json
 
 import pytest
 
-from forecache.proxy.core.purge import Purge
-from forecache.proxy.live.fleet.journal import Journal
+from forecache.proxy.core.cache.journal import Journal
+from forecache.proxy.core.cache.purge import Purge
+from forecache.proxy.core.request.profile import Key
+from forecache.proxy.live.fleet.keys import name_of
 from forecache.proxy.live.fleet.messages import Notice
 from forecache.proxy.live.fleet.outbox import Outbox
-from forecache.proxy.live.fleet.shelf import name_of
 from support.fleet import share
 from support.proxy import until
 
-SITE = "https://site.example"
+SITE = "https", "site.example"
 
 
 @pytest.mark.parametrize(
@@ -31,9 +32,9 @@ def test_an_undelivered_purge_in_the_state_folder_covers_its_page(tmp_path, scop
     (purge,) = outbox.take_over_abandoned()
     journal.add(purge)
 
-    assert outbox.covers((SITE, page), b" a b ")
-    assert not journal.spares((SITE, page), b" a b ", 0)
-    assert journal.spares((SITE, "/other"), b"", 0)
+    assert outbox.covers(Key(*SITE, page), b" a b ")
+    assert not journal.spares(Key(*SITE, page), b" a b ", 0)
+    assert journal.spares(Key(*SITE, "/other"), b"", 0)
 
 
 def test_a_notice_keeps_case_and_slash_for_nodes_that_compare_them():
@@ -44,7 +45,7 @@ def test_another_spelling_is_purged_on_every_node_and_in_valkey(trio):
     (a, b, c), path = trio.nodes, "/%D0%96"
     trio.origin.serves(path, "old", cache_control="max-age=600")
     share(a, path)
-    shared = f"page:{name_of((SITE, path))}"
+    shared = f"page:{name_of(Key(*SITE, path))}"
     assert c.get(path).text == "old" and trio.valkey.keys(shared)
     trio.origin.serves(path, "new", cache_control="max-age=600")
 

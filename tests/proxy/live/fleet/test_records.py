@@ -7,15 +7,16 @@ from forecache.config.settings import Settings
 from forecache.config.state import StateFolder
 from forecache.model.history.intake import digest
 from forecache.model.history.locks import sole_use
-from forecache.proxy.core.purge import Purge
-from forecache.proxy.live.fleet import journal as journal_module
-from forecache.proxy.live.fleet.inheritance import Inheritance
-from forecache.proxy.live.fleet.journal import Journal
+from forecache.proxy.core.cache import journal as journal_module
+from forecache.proxy.core.cache.journal import Journal
+from forecache.proxy.core.cache.purge import Purge
+from forecache.proxy.core.request.profile import Key
+from forecache.proxy.live.fleet.history_sync import HistorySync
 from forecache.proxy.live.fleet.messages import Holdings, Notice
 from forecache.proxy.live.fleet.mirror import Mirror
 from forecache.proxy.live.fleet.outbox import MOST_UNDELIVERED, Outbox
 
-SITE = "https://site.example"
+SITE = "https", "site.example"
 PAGES = st.sampled_from(["/a", "/ab", "/b", "/%C3%A9", "/%c3%a9"])
 PURGES = st.one_of(
     st.builds(Purge.of_page, st.sampled_from([None, "site.example"]), PAGES, st.booleans()),
@@ -29,23 +30,23 @@ def test_the_journal_spares_exactly_what_no_later_purge_covers(purges, page, tag
     journal = Journal()
     for purge in purges:
         journal.add(purge)
-    covered = any(purge.covers((SITE, page), tags) for purge in purges[position:])
-    assert journal.spares((SITE, page), tags, position) is not covered
+    covered = any(purge.covers(Key(*SITE, page), tags) for purge in purges[position:])
+    assert journal.spares(Key(*SITE, page), tags, position) is not covered
 
 
 def test_the_journal_spares_nothing_from_before_what_it_remembers():
     journal = Journal()
     for number in range(journal_module.MOST_PURGES + 5):
         journal.add(Purge.of_page(None, f"/{number}"))
-    assert [journal.spares((SITE, "/other"), b"", position) for position in (4, 5)] == [False, True]
+    assert [journal.spares(Key(*SITE, "/other"), b"", position) for position in (4, 5)] == [False, True]
 
 
 def test_the_purge_of_a_very_long_url_travels_short_and_covers_it_alone():
     page = "/" + "x" * 60_000
     notice = Notice.of(Purge.of_page(None, page), "0" * 16)
     assert len(notice.written()) < 3000
-    assert [notice.purge().covers((SITE, each)) for each in (page, page + "y")] == [True, False]
-    assert Purge.of_page(None, page, prefix=True).covers((SITE, page + "y"))
+    assert [notice.purge().covers(Key(*SITE, each)) for each in (page, page + "y")] == [True, False]
+    assert Purge.of_page(None, page, prefix=True).covers(Key(*SITE, page + "y"))
 
 
 def test_a_full_outbox_becomes_one_purge_of_everything(tmp_path):
@@ -53,7 +54,7 @@ def test_a_full_outbox_becomes_one_purge_of_everything(tmp_path):
     for number in range(MOST_UNDELIVERED + 1):
         outbox.add(Purge.of_page(None, f"/{number}"))
     assert len(outbox) == 2
-    assert outbox.covers((SITE, "/0"), b"")
+    assert outbox.covers(Key(*SITE, "/0"), b"")
 
 
 def test_a_purge_joins_a_like_one_only_until_that_has_been_sent(tmp_path):
@@ -79,12 +80,12 @@ def test_a_history_is_not_replaced_while_logs_are_being_read_into_it(tmp_path):
     for state in (theirs, ours):
         state.fleet.mkdir(parents=True)
     digest(theirs, Settings())
-    name = Inheritance(theirs).make_copy()
+    name = HistorySync(theirs).make_copy()
     (theirs.fleet / name).rename(ours.fleet / name)
 
     with ThreadPoolExecutor() as threads:
         with sole_use(ours, "digest.lock"):
-            taking = threads.submit(Inheritance(ours).take, name)
+            taking = threads.submit(HistorySync(ours).take, name)
             assert not wait([taking], 0.3).done
         taking.result()
     assert ours.history.exists()

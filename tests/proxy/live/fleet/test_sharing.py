@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from forecache.proxy.live.fleet.shelf import page_name
+from forecache.proxy.live.fleet.keys import page_name
 from support.bench import page
 from support.fleet import share, standing, until_joined
 from support.proxy import PATIENCE, until

@@ -103,5 +103,5 @@ def test_a_bad_fleet_url_is_refused_without_showing_its_password(tmp_path, worke
 
 
 def test_redis_is_not_imported_without_a_fleet():
-    check = "import sys, forecache.proxy.admin.service; sys.exit('redis' in sys.modules)"
+    check = "import sys, forecache.proxy.process.service; sys.exit('redis' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0

@@ -1,0 +1,226 @@
+"""One stored response, with all that can be worked out before it is asked for."""
+
+from functools import lru_cache
+
+from ....config.settings import Settings
+from ..http.codings import CHOICES, GZIP, PLAIN
+from ..http.conditions import is_unchanged, wanted_range
+from ..http.fields import Field, deserialise, serialise
+from ..http.negotiation import prefers
+from ..http.reasons import Outcome, Reason
+from ..http.reply import Reply, cache_status
+from ..http.response import BODILESS, TAG_HEADERS, Response
+from ..request.request import Request
+from .freshness import is_for_anyone
+from .record import ACCEPT_ENCODING, Record, VariantKey, is_recodable
+
+# RFC 9110 §15.4.5. A browser keeps the other fields from its own copy.
+# Set-Cookie is only ever in an entry made for a single visitor, never in a stored one.
+_IN_304 = frozenset(
+    b"cache-control cdn-cache-control content-location date etag expires last-modified vary"
+    b" set-cookie".split()
+)
+# Python's own objects for an entry and for each of its bodies, as measured with tracemalloc. A body is
+# also charged an eighth more than its length, for the gaps that turnover leaves in the heap.
+_ENTRY_OVERHEAD, _BODY_OVERHEAD = 1300, 600
+
+
+class Body:
+    """The response in one content coding."""
+
+    __slots__ = ("block", "coding", "content", "etag", "unchanged", "whole")
+
+    def __init__(self, coding: bytes, content: bytes, block: bytes, etag: bytes | None) -> None:
+        self.coding = coding
+        self.content = content
+        self.block = block  # every field but Age and Cache-Status
+        self.etag = etag
+        self.whole: Reply | None = None
+        self.unchanged: Reply | None = None  # the 304
+
+
+def hidden_fields(settings: Settings) -> tuple[bytes, ...]:
+    """Cache tags are for us, unless there is another cache in front."""
+    return () if settings.trusted_proxies else TAG_HEADERS
+
+
+def _dated(age: int, status: Field) -> tuple[Field, Field]:
+    return (b"Age", b"%d" % max(age, 0)), status
+
+
+@lru_cache(1024)
+def _hit_fields(age: int, ttl: int) -> tuple[Field, Field]:
+    return _dated(age, cache_status(f"; hit; ttl={ttl}"))
+
+
+class Entry:
+    __slots__ = (
+        "__weakref__", "_fields", "_hidden", "_modified", "_phrase", "accept", "address", "bodies", "born",
+        "by_choice", "checked", "expires", "for_anyone", "freshness", "is_page", "key", "links", "media_type",
+        "origin_time", "original", "partition", "recodable", "selector", "size", "status", "tags", "uses",
+        "variants", "vary", "warmed",
+    )  # fmt: skip
+
+    def __init__(self, record: Record, settings: Settings) -> None:
+        self.key, response, content, freshness, variant_key, self.origin_time = record
+        self.status = response.status
+        self.media_type = response.media_type
+        self.is_page = response.is_page
+        self.tags = response.tags
+        self.freshness = freshness
+        self.born = freshness.born
+        self.expires = freshness.born + freshness.lifetime
+        self.partition, self.variants, self.vary, self.selector, self.accept, self.address = variant_key
+        self.for_anyone = is_for_anyone(response)
+        self.recodable = is_recodable(response, len(content), settings)
+        self.warmed = False  # the warmer fetched it, and no visitor has had it yet
+        self.links: bytes | None = None  # once prepared, the pages it links to, between newlines
+        self.uses = 0
+        self.checked = 0
+        self._phrase = response.phrase
+        self._fields = serialise(response.fields)
+        self._hidden = hidden_fields(settings)
+        self._modified = response.values.get(b"last-modified")
+        self.bodies: dict[bytes, Body] = {}
+        self.original = self._body(response, response.coding, content)
+        self._index()
+
+    @property
+    def variant_key(self) -> VariantKey:
+        return VariantKey(self.partition, self.variants, self.vary, self.selector, self.accept, self.address)
+
+    @property
+    def is_unprepared(self) -> bool:
+        return self.links is None and (self.recodable or self.is_page)
+
+    def response(self) -> Response:
+        """The head as the origin sent it. Parsed anew each time, since that is rare and memory is not."""
+        return Response(self.status, deserialise(self._fields), self.born, self._phrase)
+
+    def record(self) -> Record:
+        content = self.original.content
+        return Record(self.key, self.response(), content, self.freshness, self.variant_key, self.origin_time)
+
+    def validators(self) -> bytes:
+        """The fields that ask the origin whether this has changed."""
+        fields = ((b"If-None-Match", self.original.etag), (b"If-Modified-Since", self._modified))
+        return serialise((name, value) for name, value in fields if value)
+
+    def extend(self, contents: dict[bytes, bytes], links: bytes) -> None:
+        """Takes what was made from the body off the event loop."""
+        if contents:
+            response = self.response()
+            for coding, content in contents.items():
+                self._body(response, coding, content)
+        self.links = links
+        self._index()
+
+    def keep_to_its_coding(self) -> None:
+        """For a gzip body that cannot be decoded: it suits only visitors who take gzip."""
+        self.recodable = False
+        self.vary, self.selector = (*self.vary, ACCEPT_ENCODING), (*self.selector, GZIP)
+        self._index()
+
+    def _body(self, response: Response, coding: bytes, content: bytes) -> Body:
+        dropped = {b"age", *self._hidden}
+        added = []
+        etag = response.values.get(b"etag")
+        if coding != response.coding:
+            # These bytes are ours, so the origin's tag only vouches for their meaning.
+            dropped |= {b"etag", b"content-encoding"}
+            etag = etag and b"W/" + etag.removeprefix(b"W/")
+            added = [(name, v) for name, v in ((b"ETag", etag), (b"Content-Encoding", coding)) if v]
+        if self.recodable and ACCEPT_ENCODING not in response.vary:
+            added.append((b"Vary", b"Accept-Encoding"))
+        fields = [field for field in response.fields if field[0].lower() not in dropped] + added
+        if self.status not in BODILESS:
+            fields.append((b"Content-Length", b"%d" % len(content)))
+        body = self.bodies[coding] = Body(coding, content, serialise(fields), etag)
+        return body
+
+    def _index(self) -> None:
+        bodies = self.bodies
+        self.by_choice: tuple[Body | None, ...] = (self.original,) * len(CHOICES)
+        if self.recodable:
+            self.by_choice = tuple(
+                next((bodies[c] for c in choice if c in bodies), None) for choice in CHOICES
+            )
+        texts = (self._fields, self.tags, self.links or b"", self.partition, *self.key, self.accept or b"")
+        self.size = (
+            _ENTRY_OVERHEAD
+            + sum(map(len, (*texts, *self.variants, *filter(None, self.selector))))
+            + sum(
+                _BODY_OVERHEAD + len(body.content) * 9 // 8 + 2 * len(body.block) for body in bodies.values()
+            )
+        )
+
+    def suits(self, request: Request, any_address: bool = False) -> bool:
+        """Whether this is the response to that request, fresh or not."""
+        profile = request.profile
+        if self.partition != profile.partition or request.cookies.variant not in self.variants:
+            return False
+        if profile.personal is not None and not self.for_anyone:
+            authorized = profile.personal is Reason.AUTHORIZATION and self.freshness.for_authorized
+            if not authorized:
+                return False
+        if self.accept is not None:
+            if self.address is not None and self.address != request.address_key and not any_address:
+                return False
+            if self.accept != profile.accept and not prefers(profile.accept, self.media_type.encode()):
+                return False
+        return not self.vary or self.selector == request.select(self.vary)
+
+    def hit(self, request: Request, body: Body, now: float) -> Reply:
+        """A reply that many visitors get alike is made once a second, for its Age."""
+        age = int(now - self.born)
+        if request.profile.conditions is None:
+            reply = body.whole
+            if reply is None or reply.age != age:
+                reply = body.whole = self._hit(reply, request, body, age)
+        elif is_unchanged(request.conditions, body.etag, self._modified or b""):
+            reply = body.unchanged
+            if reply is None or reply.age != age:
+                reply = body.unchanged = self._hit(reply, request, body, age)
+        else:
+            reply = self._hit(None, request, body, age)
+        return reply
+
+    def _hit(self, earlier: Reply | None, request: Request, body: Body, age: int) -> Reply:
+        fields = _hit_fields(age, int(self.expires - self.born) - age)
+        return (earlier or self.answer(request, body, self.born, fields[1], Outcome.HIT)).aged(age, fields)
+
+    def answer(
+        self,
+        request: Request,
+        body: Body,
+        now: float,
+        status_field: Field,
+        outcome: Outcome,
+        reason: Reason | None = None,
+        origin_time: float | None = None,
+    ) -> Reply:
+        """The whole response, a part of it or 304, as the request's conditions have it."""
+        status, block, content = self.status, body.block, body.content
+        if request.profile.conditions and status == 200:
+            status, block, content = self._conditional(request, request.conditions, body)
+        fields, phrase = (
+            _dated(int(now - self.born), status_field),
+            self._phrase if status == self.status else None,
+        )
+        return Reply(status, fields, content, outcome, reason, origin_time, self.media_type, phrase, block)
+
+    def _conditional(
+        self, request: Request, conditions: dict[bytes, bytes], body: Body
+    ) -> tuple[int, bytes, bytes | memoryview]:
+        if is_unchanged(conditions, body.etag, self._modified or b""):
+            return 304, serialise(f for f in deserialise(body.block) if f[0].lower() in _IN_304), b""
+        plain = self.bodies.get(PLAIN, body)
+        # A date names the page, not the coding that the visitor holds a part of.
+        modified = self._modified if body is self.original is plain else None
+        wanted = wanted_range(conditions, length := len(plain.content), plain.etag, modified)
+        if wanted is None or not request.line.is_get:
+            return 200, body.block, body.content
+        kept = [f for f in deserialise(plain.block) if wanted and f[0] != b"Content-Length"]
+        span = b"%d-%d" % (wanted.start, wanted.stop - 1) if wanted else b"*"
+        kept += (b"Content-Range", b"bytes %b/%d" % (span, length)), (b"Content-Length", b"%d" % len(wanted))
+        return 206 if wanted else 416, serialise(kept), memoryview(plain.content)[wanted.start : wanted.stop]

@@ -1,0 +1,28 @@
+"""The owner's settings, in the form that decisions use. A reload makes a new one."""
+
+from ....config.settings import Settings
+from ..http.reasons import Reason
+from ..http.response import Response
+from ..request.forwarding import Networks
+from ..request.header_policy import HeaderPolicy
+from ..request.origin_cookies import OriginCookies
+from ..request.request import Request
+from .freshness import Freshness, judge
+from .path_rules import PathRule, PathRules
+
+
+class Policy:
+    def __init__(self, settings: Settings, origin_cookies: OriginCookies) -> None:
+        self.settings = settings
+        self.headers = HeaderPolicy(settings, origin_cookies)
+        self.paths = PathRules(settings.cache.rules)
+        self.purgers = Networks(settings.cache.purge_from)
+        self.gives_hints = settings.hints.enabled and settings.cache.enabled
+
+    def rule(self, request: Request) -> PathRule:
+        return self.paths.of(request.profile.host, request.line.page)
+
+    def judge(
+        self, request: Request, response: Response, asked: float, now: float, authorized: bool = False
+    ) -> Freshness | Reason:
+        return judge(response, authorized, self.rule(request), self.settings.cache, asked, now)

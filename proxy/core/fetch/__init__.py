@@ -1,0 +1,1 @@
+"""Requests on their way to the origin, and what becomes of the answers."""

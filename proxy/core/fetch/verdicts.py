@@ -1,0 +1,61 @@
+"""Whether the answer to a flight may be stored, and the entry that it becomes."""
+
+from ..cache.entry import Entry
+from ..cache.freshness import Freshness
+from ..cache.policy import Policy
+from ..cache.record import Record, is_recodable, variant_key_of
+from ..http.codings import PLAIN
+from ..http.reasons import Reason
+from ..http.response import Response
+from .flight import Flight
+
+
+def verdict_on(policy: Policy, flight: Flight, response: Response, now: float) -> Freshness | Reason:
+    profile = flight.request.profile
+    if flight.is_outsider and (response.status != 200 or (flight.like and _differ(flight.like, response))):
+        # An outsider's refusal must not become the answer for those whom the origin lets in.
+        return Reason.RESTRICTED
+    verdict = policy.judge(flight.request, response, flight.started, now, profile.personal is not None)
+    if isinstance(verdict, Reason):
+        return verdict
+    if flight.response and not flight.response.framed:
+        return Reason.UNFRAMED
+    return Reason.CODING if flight.is_as_asked and response.coding not in (PLAIN, profile.offer) else verdict
+
+
+def why_unshared(verdict: Freshness | Reason) -> Reason | None:
+    if isinstance(verdict, Reason):
+        return verdict
+    return None if verdict.is_shareable else Reason.EXPIRED
+
+
+def entry_of(
+    policy: Policy,
+    flight: Flight,
+    response: Response,
+    content: bytes,
+    freshness: Freshness,
+    stale: Entry | None = None,
+) -> Entry:
+    """`stale` is the copy whose content a 304 has confirmed."""
+    request, recodable = flight.request, is_recodable(response, len(content), policy.settings)
+    variant_key = variant_key_of(request, response, freshness, recodable, flight.is_outsider, flight.variants)
+    # A 304 says nothing of what the whole page costs.
+    cost = max(flight.origin_time, stale.origin_time) if stale else flight.origin_time
+    entry = Entry(Record(request.key, response, content, freshness, variant_key, cost), policy.settings)
+    if stale is not None and stale.links is not None and stale.recodable == recodable:
+        entry.extend({c: b.content for c, b in stale.bodies.items() if b is not stale.original}, stale.links)
+    return entry
+
+
+def _differ(one: Response, other: Response) -> bool:
+    """Whether two heads show that they are not of the same file."""
+    lengths = {each.length for each in (one, other) if each.length is not None}
+    return (
+        one.media_type != other.media_type
+        or one.values.get(b"last-modified") != other.values.get(b"last-modified")
+        or (
+            one.coding == other.coding
+            and (len(lengths) > 1 or one.values.get(b"etag") != other.values.get(b"etag"))
+        )
+    )

@@ -1,0 +1,1 @@
+"""Speculation rules for browsers."""

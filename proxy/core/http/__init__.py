@@ -1,0 +1,1 @@
+"""HTTP's syntax, and responses and replies as values."""

@@ -1,0 +1,1 @@
+"""A visitor's request, and what its fields tell."""

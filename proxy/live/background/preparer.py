@@ -1,0 +1,102 @@
+"""Compresses stored bodies and reads their links in a thread, off the event loop."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Callable
+from time import time
+from weakref import ref
+
+from ....config.errors import UserError
+from ....config.state import StateFolder
+from ....model.links import save_links
+from ....model.pages import PageOf
+from ...core.cache.entry import Entry
+from ...core.cache.preparation import prepare
+from ...core.engine import Engine
+from ...core.events import Prepared
+from ...core.fetch.steps import Prepare
+from ..jobs import give_way, humble_thread
+
+_MOST_WAITING = 20_000
+_MOST_UNSAVED = 5000
+_BATCH_BYTES = 128 * 1024
+
+_log = logging.getLogger(__name__)
+
+
+class Preparer:
+    def __init__(self, engine: Engine, run_commands: Callable[[], None]) -> None:
+        self._engine = engine
+        self._run_commands = run_commands
+        # Weak, so that the queue keeps no body alive that the store has let go.
+        self._waiting: deque[ref[Entry]] = deque(maxlen=_MOST_WAITING)
+        self._urgent: dict[Entry, None] = {}  # a visitor waits for each, stored or not
+        self._unsaved: dict[tuple[str, str], bytes] = {}
+        self._work = asyncio.Event()
+        self._thread = humble_thread("forecache-prepare")
+        self._saver = humble_thread("forecache-links")
+
+    def add(self, command: Prepare) -> None:
+        entry, urgent = command
+        if urgent:
+            self._urgent[entry] = None
+        else:
+            self._waiting.append(ref(entry))
+        self._work.set()
+
+    async def run(self) -> None:
+        loop, engine = asyncio.get_running_loop(), self._engine
+        while await self._work.wait():
+            if not (batch := self._batch()):
+                self._work.clear()
+                continue
+            results = await loop.run_in_executor(
+                self._thread,
+                _prepare_all,
+                batch,
+                engine.settings.cache.max_object,
+                engine.policy.headers.page_of,
+            )
+            for entry, (contents, links) in zip(batch, results, strict=True):
+                engine.receive(Prepared(entry, contents, links), time())
+                if links and entry in engine.store and len(self._unsaved) < _MOST_UNSAVED:
+                    self._unsaved[entry.key.host, entry.key.page] = links
+            self._run_commands()
+
+    def _batch(self) -> list[Entry]:
+        batch, self._urgent = list(self._urgent), {}
+        size = _BATCH_BYTES if batch else 0
+        while self._waiting and size < _BATCH_BYTES:
+            entry = self._waiting.pop()()
+            if entry is not None and entry.is_unprepared and entry in self._engine.store:
+                batch.append(entry)
+                size += entry.size
+        return batch
+
+    async def save_links(self) -> None:
+        """For the trainer. Links that cannot be saved come again when their page is next fetched."""
+        unsaved, self._unsaved = self._unsaved, {}
+        if unsaved:
+            state = StateFolder(self._engine.settings.state)
+            await asyncio.wrap_future(self._saver.submit(_save, state, unsaved))
+
+
+def _prepare_all(
+    entries: list[Entry], largest: int, page_of: PageOf
+) -> list[tuple[dict[bytes, bytes], bytes]]:
+    results = []
+    for entry in entries:
+        try:
+            results.append(prepare(entry, largest, page_of, give_way))
+        except Exception:
+            _log.exception("A stored page could not be prepared.")
+            results.append(({}, b""))
+    return results
+
+
+def _save(state: StateFolder, unsaved: dict[tuple[str, str], bytes]) -> None:
+    try:
+        save_links(state, {page: links.decode().split() for page, links in unsaved.items()})
+    except UserError as error:
+        _log.debug("Links were not saved: %s", error)

@@ -1,0 +1,143 @@
+"""Writes replies as HTTP/1.1, whole or streamed, at the pace of the visitor's reading."""
+
+import asyncio
+import fcntl
+import socket
+import struct
+import termios
+from contextlib import suppress
+
+from ...core.http.fields import by_name, serialise
+from ...core.http.reply import Reply, http1_head
+from ...core.http.response import Response
+from ...core.request.request import Request
+from .listener import Listener
+from .upload import LAST_CHUNK, as_chunk
+
+PIECE = 512 * 1024  # a stored body is written this much at a time, since TLS copies what it is given
+_LINGER, _LINGER_OVER_TLS = 5, 0.5
+
+
+class ResponseWriter:
+    __slots__ = (
+        "_chunked",
+        "_head",
+        "_listener",
+        "_owed",
+        "is_backed_up",
+        "keeps",
+        "reply",
+        "rest",
+        "sent",
+        "transport",
+    )
+
+    def __init__(self, transport: asyncio.Transport, listener: Listener) -> None:
+        self.transport, self._listener = transport, listener
+        self.is_backed_up = self._chunked = False
+        self.keeps = True  # the connection outlives this answer
+        self.reply: Reply | None = None  # once an answer has begun that takes more than one write
+        self.rest: memoryview | None = None  # of a whole reply's body
+        self.sent = self._owed = 0
+        self._head = b""  # goes with the first piece of a stream
+
+    def send_at_once(self, request: Request, reply: Reply) -> bool:
+        """The usual case: a GET whose reply takes one write."""
+        line, body = request.line, reply.body or b""
+        if not line.is_get or len(body) > PIECE:
+            return False
+        if line.http11 and request.profile.usual and not self._listener.stopping:
+            self.transport.writelines((reply.head, body))
+        else:
+            may_keep = not request.profile.framing.body_length
+            self.transport.writelines((self._head_for(request, reply.head, may_keep), body))
+        return True
+
+    def begin(self, request: Request, reply: Reply, may_keep: bool) -> None:
+        whole = memoryview(b"" if request.line.method == "HEAD" else reply.body or b"")
+        self.reply, self.rest, self.sent = reply, whole[PIECE:], min(len(whole), PIECE)
+        self.transport.writelines((self._head_for(request, reply.head, may_keep), whole[:PIECE]))
+        self.owe(len(whole))
+
+    def send_rest(self) -> bool:
+        """Returns whether all of it has gone."""
+        while self.rest and not self.is_backed_up and not self.transport.is_closing():
+            piece, self.rest = self.rest[:PIECE], self.rest[PIECE:]
+            self.sent += len(piece)
+            self.transport.write(piece)
+        if not self.rest:
+            self.owe(0)
+        return not self.rest
+
+    def open_stream(self, request: Request, reply: Reply, has_end: bool, may_keep: bool) -> None:
+        """`has_end` is whether the head states a length."""
+        self.reply, self.sent = reply, 0
+        if reply.status == 101:
+            self._chunked = self.keeps = False
+            self._head = with_lines(reply.head, b"Connection: upgrade\r\nUpgrade: websocket\r\n")
+            return
+        self._chunked = not has_end and request.line.http11
+        head = with_lines(reply.head, b"Transfer-Encoding: chunked\r\n") if self._chunked else reply.head
+        self._head = self._head_for(request, head, may_keep and (has_end or self._chunked))
+
+    def stream(self, pieces: list[bytes], done: bool) -> None:
+        size, head, self._head = sum(map(len, pieces)), self._head, b""
+        self.sent += size
+        if self.is_backed_up:
+            self.owe(self._owed + size)
+        if self._chunked:
+            pieces = [*as_chunk(pieces), LAST_CHUNK] if done else as_chunk(pieces)
+        if not self.transport.is_closing():
+            self.transport.writelines((head, *pieces))
+
+    def interim(self, response: Response) -> None:
+        if not self.transport.is_closing() and not self.is_backed_up:
+            self.transport.write(http1_head(response.status, response.phrase, serialise(response.fields)))
+
+    @property
+    def shows_a_cut(self) -> bool:
+        """Whether the visitor could tell a close now from the answer's end."""
+        return (
+            self.keeps
+            or self._chunked
+            or bool(self.reply and b"content-length" in by_name(self.reply.fields))
+        )
+
+    def owe(self, size: int) -> None:
+        """Keeps count of the bytes that are in memory only because this visitor is slow."""
+        self._listener.traffic.owed += size - self._owed
+        self._owed = size
+
+    def _head_for(self, request: Request, head: bytes, may_keep: bool) -> bytes:
+        """Decides whether the connection outlives this answer, and has the head say so."""
+        http11, framing = request.line.http11, request.profile.framing
+        wanted = (http11 or framing.keeps_alive) and not framing.closes
+        self.keeps = wanted and may_keep and not self._listener.stopping
+        if not self.keeps:
+            return with_lines(head, b"Connection: close\r\n")
+        return head if http11 else with_lines(head, b"Connection: keep-alive\r\n")
+
+    def close_after_draining(self, secure: bool) -> None:
+        """Closing on unread bytes sends a reset, which can overtake the answer."""
+        self.transport.resume_reading()
+        if self.transport.can_write_eof():
+            self.transport.write_eof()
+        asyncio.get_running_loop().call_later(_LINGER_OVER_TLS if secure else _LINGER, self.transport.close)
+
+    def reset(self) -> None:
+        with suppress(OSError, AttributeError):  # already closed
+            no_linger = struct.pack("ii", 1, 0)
+            self.transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, no_linger)
+        self.transport.abort()
+
+    def unacknowledged(self) -> int:
+        """Bytes that the kernel still holds. They show progress that a transport's own buffer hides."""
+        try:
+            number = self.transport.get_extra_info("socket").fileno()
+            return struct.unpack("i", fcntl.ioctl(number, termios.TIOCOUTQ, bytes(4)))[0]
+        except (OSError, AttributeError, ValueError):
+            return 0
+
+
+def with_lines(head: bytes, lines: bytes) -> bytes:
+    return b"%b%b\r\n" % (head[:-2], lines)

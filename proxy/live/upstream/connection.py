@@ -1,0 +1,179 @@
+"""One connection to the origin, with llhttp reading its answers."""
+
+import asyncio
+from time import time
+from typing import Any, Protocol, cast
+
+import httptools
+
+from ....config.settings import Limits
+from ...core.fetch.fetch import Fetch
+from ...core.http.fields import Fields
+from ...core.http.reasons import Reason
+from ...core.http.response import Response
+
+_LONGEST_HEAD = 256 * 1024
+
+
+class Receiver(Protocol):
+    """The exchange that a connection carries."""
+
+    fetch: Fetch
+
+    def interim(self, response: Response) -> None: ...
+    def received(self, response: Response | None, pieces: list[bytes], done: bool) -> None: ...
+    def origin_drained(self) -> None: ...
+    def failed(self, fault: Reason, may_retry: bool = False) -> None: ...
+
+
+class Pool(Protocol):
+    """The origin, as its connections and exchanges see it."""
+
+    limits: Limits
+    collecting: int
+
+    def submit(self, exchange: Any) -> None: ...
+    def set_aside(self, exchange: Any) -> None: ...
+    def vacate(self, exchange: Any) -> None: ...
+    def release(self, connection: "OriginConnection", exchange: Any, reusable: bool) -> None: ...
+    def forget(self, connection: "OriginConnection") -> None: ...
+
+
+class _Stop(Exception):
+    """Raised in a callback to keep llhttp from reading on."""
+
+
+class OriginConnection(asyncio.Protocol):
+    """The parser's callbacks only take notes. The exchange hears of them once all bytes at hand are read."""
+
+    def __init__(self, origin: Pool) -> None:
+        self._origin = origin
+        self.exchange: Receiver | None = None
+        self.is_backed_up = False
+        self.reused = False
+        self.heard = False  # any byte of the current answer has come
+        self.since = time()
+        self._parser = httptools.HttpResponseParser(self)
+        self._tunnel = False
+        self._pieces: list[bytes] = []
+        self._interim: list[Response] = []
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+        # When a TLS peer closes while reading is paused, uvloop drops what it has not yet decrypted.
+        if limit_reading := getattr(transport, "set_read_buffer_limits", None):
+            limit_reading(1, 0)
+
+    def begin(self, exchange: Receiver, expects_body: bool) -> None:
+        self.exchange = exchange
+        self.heard = self._done = self._keeps = self._head_told = False
+        self.since = time()
+        self._expects_body = expects_body
+        self._unparsed = 0
+        self._phrase = b""
+        self._fields: Fields = []
+        self._response: Response | None = None
+
+    def on_message_begin(self) -> None:
+        if self._done:
+            raise _Stop
+
+    def on_status(self, piece: bytes) -> None:
+        self._phrase += piece
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if self._response is None:  # otherwise it is a trailer
+            self._fields.append((name, value.rstrip()))
+
+    def on_headers_complete(self) -> None:
+        status = self._parser.get_status_code()
+        response = Response(status, self._fields, self.since, self._phrase)
+        self._fields, self._phrase = [], b""
+        if status < 100 or response.transfer_coding not in (None, b"chunked"):
+            raise _Stop
+        if status < 200 and status != 101:
+            self._interim.append(response)
+            return
+        self._response = response
+        self._keeps = self._parser.should_keep_alive()
+        self._done = not self._expects_body
+
+    def on_body(self, piece: bytes) -> None:
+        if self._done:
+            raise _Stop
+        self._pieces.append(piece)
+        self._unparsed = 0
+
+    def on_message_complete(self) -> None:
+        self._done = self._response is not None and self._response.status != 101
+
+    def data_received(self, data: bytes) -> None:
+        exchange = self.exchange
+        if exchange is None:
+            self.close()  # nobody asked
+            return
+        self.heard, self.since = True, time()
+        if self._tunnel:
+            exchange.received(None, [data], False)
+            return
+        self._unparsed += len(data)
+        broken = False
+        try:
+            self._parser.feed_data(data)
+        except httptools.HttpParserUpgrade as upgrade:
+            self._tunnel = exchange.fetch.request.profile.framing.upgrade and not self._done
+            self._pieces, self._keeps, broken = [data[upgrade.args[0] :]], False, not self._tunnel
+        except httptools.HttpParserError:
+            self._keeps, broken = False, not self._done
+        if self._response is not None and self._response.status == 101 and not self._tunnel:
+            broken = True
+        if broken or (self._unparsed > _LONGEST_HEAD and not self._done and not self._tunnel):
+            self.fail(Reason.BROKEN)
+        else:
+            self._tell(exchange)
+
+    def _tell(self, exchange: Receiver) -> None:
+        while self._interim:
+            exchange.interim(self._interim.pop(0))
+        if self._response is None:
+            return
+        response = None if self._head_told else self._response
+        pieces, self._pieces, self._head_told, done = self._pieces, [], True, self._done
+        if done:
+            if not self._expects_body:
+                self._parser = httptools.HttpResponseParser(self)  # llhttp still waits for that body
+            self.exchange = None
+            self._origin.release(self, exchange, self._keeps)
+        exchange.received(response, pieces, done)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._origin.forget(self)
+        if self.exchange is not None:
+            if exc is None and self._response is not None and not self._response.framed:
+                self._done, self._keeps = True, False
+                self._tell(self.exchange)
+            else:
+                self.fail(Reason.BROKEN)
+        del self._parser  # it refers back to us
+
+    def pause_writing(self) -> None:
+        self.is_backed_up = True
+
+    def resume_writing(self) -> None:
+        self.is_backed_up = False
+        self.since = time()
+        if self.exchange is not None:
+            self.exchange.origin_drained()
+
+    def fail(self, fault: Reason) -> None:
+        exchange = self.exchange
+        self.close()
+        if exchange is not None:
+            exchange.failed(fault, may_retry=self.reused and not self.heard and fault is Reason.BROKEN)
+
+    def close(self) -> None:
+        exchange, self.exchange = self.exchange, None
+        self._origin.forget(self)
+        self.transport.abort()
+        if exchange is not None:
+            self._origin.vacate(exchange)

@@ -1,0 +1,241 @@
+"""Carries one fetch: the request to the origin, the answer to its visitor and to the store."""
+
+import logging
+from collections.abc import Callable
+from time import time
+from typing import NamedTuple
+
+from ...core.engine import Engine
+from ...core.events import Abandoned, Complete, Failed, Head
+from ...core.fetch.fetch import Fetch, Kind
+from ...core.http.reasons import Reason
+from ...core.http.response import BODILESS, Response
+from ..downstream.downstream import Downstream
+from ..traffic import Traffic
+from .connection import OriginConnection, Pool
+
+_ENDLESS_TIMEOUT = 3600
+_HELD_UP_BY_VISITOR = 5
+_LEAST_COLLECTING = 64 << 20
+_LARGE_BODY = 256 * 1024
+_LONGEST_ROBOTS = 512 * 1024
+
+_log = logging.getLogger(__name__)
+
+
+class Surroundings(NamedTuple):
+    """What every exchange reports to."""
+
+    engine: Engine
+    run_commands: Callable[[], None]
+    traffic: Traffic
+    on_robots: Callable[[str, Response, bytes], None]
+
+
+class Exchange:
+    __slots__ = (
+        "_answered", "_around", "_body", "_connection", "_most", "_origin", "_paused", "_response", "_robots",
+        "_size", "_streaming", "_visitor", "fetch", "is_endless", "is_sent", "is_tunnel", "retried",
+    )  # fmt: skip
+
+    def __init__(self, fetch: Fetch, origin: Pool, around: Surroundings) -> None:
+        self.fetch, self._origin, self._around = fetch, origin, around
+        self.retried = self.is_tunnel = self.is_endless = self._streaming = self._paused = False
+        self.is_sent = not fetch.request.profile.framing.body_length
+        self._connection: OriginConnection | None = None
+        self._response: Response | None = None
+        self._body: list[bytes] | None = None  # while it is being collected for the store
+        self._size = self._most = 0
+        self._robots: bytearray | None = None
+        self._visitor: Downstream | None = None
+        if fetch.visitor is not None and fetch.visitor.caller.awaits(fetch.visitor):
+            self._visitor = visitor = fetch.visitor.caller
+            visitor.exchange = self
+
+    @property
+    def is_for_person(self) -> bool:
+        return self.fetch.request.profile.agent.crawler is None and self.fetch.kind is not Kind.WARMING
+
+    @property
+    def may_repeat(self) -> bool:
+        return self.fetch.request.line.reads and not self.fetch.request.profile.framing.body_length
+
+    @property
+    def is_forsaken(self) -> bool:
+        """Whether its only visitor has left, or has at least closed their side, while it was queued."""
+        if self.fetch.visitor is None or self._around.engine.flights.has_waiters(self.fetch):
+            return False
+        return self._visitor is None or (self._visitor.has_ended and self.may_repeat)
+
+    @property
+    def leaves_connection_clean(self) -> bool:
+        """An origin that ignores a body reads it as the next request."""
+        framing = self.fetch.request.profile.framing
+        return not framing.body_length and not framing.binds_connection
+
+    @property
+    def takes_more(self) -> bool:
+        return self._connection is not None and not self._connection.is_backed_up
+
+    # Towards the origin
+
+    def attach(self, connection: OriginConnection) -> None:
+        self._connection, passes = connection, self.fetch.kind is Kind.PASS
+        connection.begin(self, not passes or self.fetch.request.line.method != "HEAD")
+        if passes and self._visitor is None:
+            self._drop()
+        elif connection.transport.is_closing():
+            connection.fail(Reason.BROKEN)
+        else:
+            connection.transport.write(self.fetch.head())
+            if not self.is_sent:
+                self.origin_drained()
+
+    def send(self, pieces: list[bytes]) -> None:
+        assert self._connection and self._visitor
+        self.is_sent = not self._visitor.is_uploading
+        self._connection.since = time()
+        if not self._connection.transport.is_closing():
+            self._connection.transport.writelines(pieces)
+
+    def origin_drained(self) -> None:
+        if self._visitor is not None:
+            self._visitor.advance()
+
+    # From the origin
+
+    def interim(self, response: Response) -> None:
+        if self._visitor is not None and response.status != 100 and self.fetch.request.line.http11:
+            self._visitor.interim(response)
+
+    def received(self, response: Response | None, pieces: list[bytes], done: bool) -> None:
+        if done:
+            self._connection = None
+        try:
+            self._carry(response, pieces, done)
+        except Exception:
+            _log.exception("An answer from the origin could not be handled.")
+            self._drop()
+            if self._visitor is not None:
+                self._visitor.abort()
+            self.failed(Reason.BROKEN)
+        self._around.run_commands()
+
+    def _carry(self, response: Response | None, pieces: list[bytes], done: bool) -> None:
+        if response is not None:
+            self._take_head(response)
+        if self._robots is not None:
+            self._copy_robots(self._robots, pieces, done)
+        if self._body is not None:
+            self._collect(self._body, pieces, done)
+        if self._visitor is not None:
+            self._visitor.stream(pieces, done)
+            if self.is_tunnel and response:
+                self.origin_drained()
+        elif self._body is None:
+            self._drop()
+
+    def _take_head(self, response: Response) -> None:
+        line, visitor, self._answered = self.fetch.request.line, self._visitor, time()
+        reply, most = self._around.engine.receive_head(Head(self.fetch, response), self._answered)
+        self._response = response
+        if line.page == "/robots.txt" and line.is_get:
+            self._robots = bytearray()
+        if most is not None:
+            self._body, self._most = [], most
+        if reply is None or visitor is None:
+            self._part_from_visitor()
+            return
+        self._streaming = True
+        self.is_tunnel = response.status == 101
+        if self.is_tunnel or response.media_type == "text/event-stream":
+            self.is_endless = True
+            self._origin.set_aside(self)
+        visitor.open_stream(
+            reply, line.method == "HEAD" or response.length is not None or response.status in BODILESS
+        )
+        if line.method == "HEAD":
+            # A stored copy is refreshed with GET, whose body is not for this visitor.
+            self._part_from_visitor()
+            visitor.stream([], done=True)
+
+    def _collect(self, body: list[bytes], pieces: list[bytes], done: bool) -> None:
+        size, most = sum(map(len, pieces)), max(_LEAST_COLLECTING, 2 * self._most)
+        body += pieces
+        self._size += size
+        self._origin.collecting += size
+        if done or self._size > self._most:
+            self._report(Complete(self.fetch, b"".join(body)))
+        elif self._size > _LARGE_BODY and self._origin.collecting + self._around.traffic.owed > most:
+            self._report(Abandoned(self.fetch, Reason.BUSY))
+
+    def _copy_robots(self, copy: bytearray, pieces: list[bytes], done: bool) -> None:
+        """Stored or not, robots.txt is what crawlers are held against."""
+        if len(copy) < _LONGEST_ROBOTS:
+            copy += b"".join(pieces)
+        if done and self._response is not None:
+            self._around.on_robots(self.fetch.request.profile.host, self._response, bytes(copy))
+
+    def _report(self, end: Complete | Abandoned | Failed) -> None:
+        self._origin.collecting -= self._size
+        self._body, self._size = None, 0
+        self._around.engine.receive(end, time())
+        self.pace()
+
+    def pace(self) -> None:
+        """A body for the store is read at the origin's pace, any other at the visitor's."""
+        paused = self._body is None and self._visitor is not None and self._visitor.is_backed_up
+        if self._connection is not None and paused != self._paused and (self._streaming or not paused):
+            self._paused, self._connection.since = paused, time()
+            transport = self._connection.transport
+            if not transport.is_closing():
+                (transport.pause_reading if paused else transport.resume_reading)()
+
+    # Endings
+
+    def visitor_left(self) -> None:
+        self._visitor = None
+        # A write that has reached the origin is seen out, since its answer invalidates what it changed.
+        sees_out = self.fetch.kind is not Kind.PASS or (self.fetch.request.line.writes and self.is_sent)
+        if self._body is None and (self._streaming or not sees_out):
+            self._drop()
+
+    def failed(self, fault: Reason, may_retry: bool = False) -> None:
+        self._connection = None
+        if may_retry and self.may_repeat and not self.retried:
+            self.retried = True
+            self._origin.submit(self)
+            return
+        if self._response is None or self.fetch in self._around.engine.flights:
+            self._report(Failed(self.fetch, fault))
+        if self._visitor is not None and self._streaming:
+            self._visitor.cut()
+        self._part_from_visitor()
+        self._around.run_commands()
+
+    def _part_from_visitor(self) -> None:
+        if self._visitor is not None:
+            self._visitor.exchange = None
+            self._visitor = None
+
+    def _drop(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection is not None:
+            connection.close()
+
+    def check_time(self, now: float) -> None:
+        connection, origin = self._connection, self._origin
+        if connection is None:
+            return
+        timeout = origin.limits.origin_timeout
+        if self._paused or (not self.is_sent and not connection.is_backed_up):
+            # The visitor is the slow one, and its own connection times that.
+            if now - self.fetch.started > _HELD_UP_BY_VISITOR:
+                origin.set_aside(self)
+        elif now - connection.since > (_ENDLESS_TIMEOUT if self.is_endless else timeout):
+            connection.fail(Reason.TIMEOUT)
+        elif self._body is not None and now - self._answered > timeout:
+            self._report(Abandoned(self.fetch, Reason.STREAM))
+            if self._visitor is None:
+                self._drop()
+            self._around.run_commands()

@@ -1,0 +1,161 @@
+"""A bounded pool of connections to the origin, with a bounded queue in which people go before crawlers."""
+
+import asyncio
+import logging
+import ssl
+from collections import deque
+from time import time
+from typing import Any
+from urllib.parse import urlsplit
+
+from ....config.errors import UserError
+from ....config.settings import Settings
+from ...core.http.reasons import Reason
+from ..tasks import Tasks
+from .connection import OriginConnection
+from .exchange import Exchange
+
+# Below the 5 s after which Apache and Node close an idle connection. A request that may not be sent
+# twice takes only a connection too young for any server to be closing it.
+_KEEP_IDLE, _KEEP_IDLE_FOR_WRITES = 4.0, 0.5
+_COMPLAIN_EVERY = 60
+
+_log = logging.getLogger(__name__)
+
+
+def origin_tls(settings: Settings) -> ssl.SSLContext | None:
+    if not (settings.origin or "").startswith("https:"):
+        return None
+    try:
+        return ssl.create_default_context(cafile=settings.tls.origin_ca)
+    except OSError as error:
+        raise UserError(f"tls.origin_ca: {settings.tls.origin_ca} cannot be used ({error})") from None
+
+
+class Origin:
+    def __init__(self, settings: Settings) -> None:
+        self.fetches = 0
+        self.collecting = 0  # bytes of bodies on their way into the store
+        self.exchanges: set[Exchange] = set()  # all that have left the queue
+        self._working: set[Exchange] = set()  # those that count against the bound
+        self._idle: list[OriginConnection] = []
+        self._people: deque[Exchange] = deque()
+        self._crawlers: deque[Exchange] = deque()
+        self._tasks = Tasks()
+        self._complained = 0.0
+        self._admitting = False
+        self.configure(settings)
+
+    def configure(self, settings: Settings) -> None:
+        assert settings.origin
+        self._tls = origin_tls(settings)
+        self._url = settings.origin
+        self.limits = settings.limits
+        self._changed = time()
+        self.close_idle()
+
+    @property
+    def queued(self) -> int:
+        return len(self._people) + len(self._crawlers)
+
+    @property
+    def is_busy(self) -> bool:
+        return self.queued > 0 or len(self._working) >= self.limits.origin_connections
+
+    def submit(self, exchange: Exchange) -> None:
+        if not self.is_busy:
+            self._start(exchange)
+            return
+        (self._people if exchange.is_for_person else self._crawlers).append(exchange)
+        if self.queued > self.limits.origin_queue:
+            (self._crawlers or self._people).pop().failed(Reason.BUSY)
+
+    def _start(self, exchange: Exchange) -> None:
+        self.fetches += 1
+        self.exchanges.add(exchange)
+        self._working.add(exchange)
+        keep = _KEEP_IDLE if exchange.may_repeat else _KEEP_IDLE_FOR_WRITES
+        if self._idle and not exchange.retried and time() - self._idle[-1].since < keep:
+            exchange.attach(self._idle.pop())
+            return
+        if self._idle and len(self._idle) + len(self._working) > self.limits.origin_connections:
+            self._idle[0].close()
+        self._tasks.spawn(self._connect(exchange))
+
+    async def _connect(self, exchange: Exchange) -> None:
+        loop, parts = asyncio.get_running_loop(), urlsplit(self._url)
+        try:
+            async with asyncio.timeout(self.limits.connect_timeout):
+                if parts.scheme == "unix":
+                    opening = loop.create_unix_connection(lambda: OriginConnection(self), parts.path)
+                else:
+                    host, port = parts.hostname or "", parts.port or (443 if self._tls else 80)
+                    opening = loop.create_connection(
+                        lambda: OriginConnection(self), host, port, ssl=self._tls
+                    )
+                _, connection = await opening
+        except (OSError, UnicodeError) as error:
+            if time() - self._complained > _COMPLAIN_EVERY:
+                self._complained = time()
+                _log.error(
+                    "The origin %s cannot be reached: %s", self._url, str(error) or "no answer in time"
+                )
+            self.vacate(exchange)
+            exchange.failed(Reason.TIMEOUT if isinstance(error, TimeoutError) else Reason.UNREACHABLE)
+        else:
+            exchange.attach(connection)
+
+    def release(self, connection: OriginConnection, exchange: Exchange, reusable: bool) -> None:
+        """The answer is whole."""
+        reusable = reusable and exchange.leaves_connection_clean and exchange.fetch.started > self._changed
+        if reusable and not connection.transport.is_closing():
+            connection.reused = True
+            connection.transport.resume_reading()
+            self._idle.append(connection)
+        else:
+            connection.close()
+        self.vacate(exchange)
+
+    def forget(self, connection: OriginConnection) -> None:
+        if connection in self._idle:
+            self._idle.remove(connection)
+
+    def vacate(self, exchange: Exchange) -> None:
+        self.exchanges.discard(exchange)
+        self.set_aside(exchange)
+
+    def set_aside(self, exchange: Exchange) -> None:
+        """A WebSocket, an event stream or a slow visitor must not keep others from the origin."""
+        self._working.discard(exchange)
+        if not self._admitting and (self._people or self._crawlers):
+            self._admitting = True
+            asyncio.get_running_loop().call_soon(self._admit)
+
+    def _admit(self) -> None:
+        self._admitting = False
+        while self.queued and len(self._working) < self.limits.origin_connections:
+            exchange = (self._people or self._crawlers).popleft()
+            if exchange.is_forsaken:
+                exchange.failed(Reason.BUSY)
+            else:
+                self._start(exchange)
+
+    def check_time(self, now: float) -> None:
+        while self._idle and now - self._idle[0].since > _KEEP_IDLE:
+            self._idle[0].close()
+        for queue in (self._people, self._crawlers):
+            while queue and now - queue[0].fetch.started > self.limits.origin_timeout:
+                queue.popleft().failed(Reason.BUSY)
+        for exchange in list(self.exchanges):
+            exchange.check_time(now)
+
+    def close_idle(self) -> None:
+        while self._idle:
+            self._idle[-1].close()
+
+    def figures(self) -> dict[str, Any]:
+        return {
+            "origin_fetches": self.fetches,
+            "origin_active": len(self.exchanges),
+            "origin_queued": self.queued,
+        }
