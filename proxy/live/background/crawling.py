@@ -14,10 +14,10 @@ from pydantic_core import from_json
 from ....config.errors import UserError
 from ....config.settings import Settings
 from ....config.state import StateFolder
-from ....model.crawlers.counts import FROM_STORE, QUARTER
+from ....model.crawlers.counts import QUARTER, Sums
 from ....model.crawlers.identify import KINDS
 from ....model.crawlers.peaks import peak_within_hour
-from ....model.crawlers.running import Counted, Sums, Uncounted, mark_of, nothing_counted
+from ....model.crawlers.running import Counted, Uncounted, mark_of, nothing_counted
 from ....model.crawlers.standing import kind_of
 from ....model.crawlers.tables import reading
 from ...core.engine import Engine
@@ -101,17 +101,11 @@ class Crawling:
     def count(self, request: Request, reply: Reply, size: int | None) -> None:
         crawler, line = request.profile.agent.crawler, request.line
         assert crawler
+        size = len(reply.body or b"") if size is None else size
         standing = self._verifier.standing(crawler, request.client)
         uncounted = self._uncounted.sums(self._log.offset, request.time, crawler, standing)
         for sums in (uncounted, self._by_kind[kind_of(crawler, standing)]):
-            sums.requests += 1
-            sums.pages += reply.is_page and line.is_get
-            sums.bytes += len(reply.body or b"") if size is None else size
-            sums.robots_reads += line.page == "/robots.txt"
-            if reply.outcome in FROM_STORE:
-                sums.hits += 1
-            else:
-                sums.origin_seconds += reply.origin_time or 0
+            sums.count(line.target, reply.is_page and line.is_get, size, reply.outcome, reply.origin_time)
 
     async def _watch(self) -> None:
         if not self._counting:

@@ -2,16 +2,16 @@
 
 import logging
 import os
-import sqlite3
 from calendar import timegm
 from collections.abc import Iterable
-from contextlib import closing
 from math import inf
 from pathlib import Path
 from secrets import token_hex
 from time import strptime
 
+from ....config.errors import UserError
 from ....config.state import StateFolder
+from ....model.history.database import connected
 from ....model.history.locks import sole_use
 from .messages import Reach
 from .mirror import Files
@@ -71,10 +71,10 @@ class HistorySync:
         """The logs are then read again, and the lines that the copy has seen are not counted twice."""
         path = self._state.fleet / name
         try:
-            with closing(sqlite3.connect(path)) as db:
+            with connected(path) as db:
                 is_sound = db.execute("PRAGMA quick_check").fetchone() == ("ok",) and _reach_of(path)
             if not is_sound:
-                raise sqlite3.DatabaseError("the copy of another node's history is damaged")
+                raise UserError("the copy of another node's history is damaged")
             with sole_use(self._state, "digest.lock"):
                 if self.reach().views:
                     _copy(self._state.history, self._state.fleet / "replaced-history.db")
@@ -95,15 +95,14 @@ def _reach_of(path: Path) -> Reach | None:
     query = """SELECT min(since), (SELECT total(count) FROM requests) FROM (
         SELECT min(first) AS since FROM lines UNION ALL SELECT min(start) + 3600 FROM crawler_logged)"""
     try:
-        with closing(sqlite3.connect(path)) as db:
+        with connected(path) as db:
             since, views = db.execute(query).fetchone()
-    except sqlite3.Error:
+    except UserError:
         return None  # nothing has been counted yet; if it is damaged, the trainer says so
     return Reach(since=since, views=int(views))
 
 
 def _copy(source: Path, target: Path) -> None:
     """Safe while other processes use either file."""
-    target.touch(0o600)
-    with closing(sqlite3.connect(source)) as old, closing(sqlite3.connect(target)) as new:
+    with connected(source) as old, connected(target) as new:
         old.backup(new)

@@ -3,10 +3,10 @@
 import asyncio
 import fcntl
 import logging
-import sqlite3
 from collections.abc import Callable
 from time import time
 
+from ....config.errors import UserError
 from ....config.state import StateFolder
 from ...core.engine import Engine
 from .history_sync import HistorySync, logs_begin, outweighs
@@ -77,7 +77,7 @@ class StateSync:
             if await self._model.exchange(may_publish=self._is_fit):
                 self._recount()
             self.fault = None
-        except (OSError, sqlite3.Error) as error:
+        except (OSError, UserError) as error:
             if self.fault is None:
                 _log.error("The state folder is falling behind the fleet's: %s", error)
             self.fault = str(error)
