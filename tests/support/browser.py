@@ -2,9 +2,12 @@
 
 from contextlib import contextmanager
 
-from playwright.sync_api import sync_playwright
+from .needs import absent, program
 
-from .needs import program
+try:
+    from playwright.sync_api import expect, sync_playwright
+except ImportError:
+    expect = sync_playwright = None
 
 _FLAGS = [
     "--disable-gpu",
@@ -24,6 +27,9 @@ def chromium(profile, hosts=None, **options):
     `hosts` gives the loopback port at which each host name is found.
     The profile is a lasting one, as a visitor's is: an incognito window prefetches differently.
     """
+    if not sync_playwright:
+        absent("Playwright is not installed: uv sync --all-groups")
+    expect.set_options(timeout=60_000)
     path = program("chromium", "chromium-browser", "google-chrome")
     names = "".join(f"MAP {name} 127.0.0.1:{port}, " for name, port in (hosts or {}).items())
     flags = [*_FLAGS, f"--host-resolver-rules={names}MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]

@@ -1,7 +1,6 @@
 import pytest
-from playwright.sync_api import expect
 
-from support.browser import chromium
+from support.browser import chromium, expect
 from support.crawling import GPTBOT
 from support.fleet import Valkey
 from support.history import with_history
@@ -14,7 +13,6 @@ MARKUP = "/<img/src=x/onerror=alert(1)>'\"</code><script>alert(2)</script>"
 
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
-    expect.set_options(timeout=60_000)
     with chromium(tmp_path_factory.mktemp("profile")) as context:
         yield context
 
