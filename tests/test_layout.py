@@ -15,7 +15,7 @@ LAYERS = """
     config model
     proxy.core.http proxy.core.request proxy.core.cache proxy.core.fetch proxy.core.warming proxy.core.hints
     proxy.core proxy.replay
-    proxy.live.tasks proxy.live.jobs proxy.live.access_log proxy.live.traffic
+    proxy.live.clock proxy.live.tasks proxy.live.jobs proxy.live.access_log proxy.live.traffic
     proxy.live.downstream proxy.live.upstream proxy.live.background proxy.live.fleet proxy.live
     proxy.admin proxy.process proxy cli
     """.split()

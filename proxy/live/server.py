@@ -5,7 +5,6 @@ import logging
 import socket
 from collections.abc import Callable
 from operator import attrgetter
-from time import time
 from typing import TYPE_CHECKING, Any
 
 from ...config.errors import UserError
@@ -27,6 +26,7 @@ from .background.preparer import Preparer
 from .background.time_share import TimeShare
 from .background.trainer import Trainer
 from .background.verifier import Verifier
+from .clock import time
 from .downstream.certificates import Certificates, load_certificate
 from .downstream.connection import Connection
 from .downstream.listener import Listener

@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Callable
-from time import time
 from weakref import ref
 
 from ....config.errors import UserError
@@ -16,6 +15,7 @@ from ...core.cache.preparation import prepare
 from ...core.engine import Engine
 from ...core.events import Prepared
 from ...core.fetch.steps import Prepare
+from ..clock import time
 from ..jobs import give_way, humble_thread
 
 _MOST_WAITING = 20_000

@@ -4,12 +4,12 @@ import asyncio
 import json
 import logging
 from collections.abc import Awaitable, Callable
-from time import time
 from typing import Any
 
 from ....config.errors import UserError
 from ....config.state import StateFolder
 from ...core.engine import Engine
+from ..clock import time
 from ..jobs import humble_thread, run_job
 
 # Loaded, a model takes half as much again as its file, and there are two of them during a swap.

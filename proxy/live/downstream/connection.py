@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from time import time
 from typing import cast
 
 from ...core.http.reasons import Outcome, Reason
@@ -11,6 +10,7 @@ from ...core.http.response import Response
 from ...core.request.framing import CHUNKED, BadRequest
 from ...core.request.request import Request
 from ..access_log import Answered
+from ..clock import time
 from .downstream import Upstream
 from .listener import Listener
 from .response_writer import ResponseWriter, with_lines

@@ -2,11 +2,11 @@
 
 import asyncio
 from collections.abc import Callable
-from time import time
 from typing import Any
 
 from ...core.engine import Engine
 from ...core.request.reader import RequestReader
+from ..clock import time
 from ..traffic import Traffic
 from .downstream import Downstream
 

@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import Callable, Mapping
 from secrets import token_hex
-from time import time
 
+from ..clock import time
 from .purges import Purges
 from .valkey import PRELUDE, Alone, Valkey
 

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from time import time
 
 from ...core.cache.record import Record
 from ...core.engine import Engine
@@ -11,6 +10,7 @@ from ...core.events import Borrowed
 from ...core.hints.desk import LONGEST_WAIT, Borrow
 from ...core.hints.memory import HintNews
 from ...core.request.request import Request
+from ..clock import time
 from ..tasks import Tasks
 from .leases import Leases
 from .messages import HintEvents

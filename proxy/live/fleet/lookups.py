@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from secrets import token_hex
-from time import time
 
 from ...core.engine import Engine
 from ...core.events import TierMiss, TierResult
 from ...core.fetch.steps import Lookup, Share
 from ...core.http.reasons import Reason
+from ..clock import time
 from ..tasks import Tasks
 from .keys import name_of
 from .leases import Leases

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from time import time
 from typing import Any
 
+from ..clock import time
 from .messages import Presence
 from .valkey import Valkey
 

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from secrets import token_hex
-from time import monotonic, time
+from time import monotonic
 from typing import Any
 
 from ....config.errors import UserError
@@ -17,6 +17,7 @@ from ...core.fetch.steps import Announce, Lookup, Share
 from ...core.hints.desk import Borrow
 from ...core.hints.memory import HintNews
 from ...core.warming.visitors import Moved
+from ..clock import time
 from ..tasks import Tasks
 from ..traffic import Traffic
 from .cookies import CookieSync

@@ -3,13 +3,14 @@
 import asyncio
 import logging
 from contextlib import suppress
-from time import monotonic, time
+from time import monotonic
 from typing import NamedTuple
 
 from ...core.cache.journal import MOST_PURGES, Journal
 from ...core.cache.purge import Purge
 from ...core.engine import Engine
 from ...core.request.profile import Key
+from ..clock import time
 from .keys import DISCARD, page_name
 from .messages import Notice, RecordHead
 from .outbox import Outbox

@@ -1,7 +1,6 @@
 """The Valkey tier: records that every node can take, bounded in bytes."""
 
 from secrets import token_hex
-from time import time
 from typing import NamedTuple
 
 from ...core.cache.entry import Entry
@@ -9,6 +8,7 @@ from ...core.cache.freshness import Freshness
 from ...core.cache.record import Record, VariantKey
 from ...core.http.response import Response
 from ...core.request.request import Request
+from ..clock import time
 from .keys import DISCARD, digest, name_of
 from .messages import RecordHead
 from .purges import Purges

@@ -1,10 +1,10 @@
 """What the nodes' warmers share: each visitor's recent pages, and one budget."""
 
 import asyncio
-from time import time
 
 from ...core.warming.visitors import Moved
 from ...core.warming.warmer import Warmer
+from ..clock import time
 from ..traffic import Traffic
 from .membership import Membership
 from .messages import Visits

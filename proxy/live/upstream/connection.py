@@ -1,7 +1,6 @@
 """One connection to the origin, with llhttp reading its answers."""
 
 import asyncio
-from time import time
 from typing import Any, Protocol, cast
 
 import httptools
@@ -11,6 +10,7 @@ from ...core.fetch.fetch import Fetch
 from ...core.http.fields import Fields
 from ...core.http.reasons import Reason
 from ...core.http.response import Response
+from ..clock import time
 
 _LONGEST_HEAD = 256 * 1024
 

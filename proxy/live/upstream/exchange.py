@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from time import time
 from typing import NamedTuple
 
 from ...core.engine import Engine
@@ -10,6 +9,7 @@ from ...core.events import Abandoned, Complete, Failed, Head
 from ...core.fetch.fetch import Fetch, Kind
 from ...core.http.reasons import Reason
 from ...core.http.response import BODILESS, Response
+from ..clock import time
 from ..downstream.downstream import Downstream
 from ..traffic import Traffic
 from .connection import OriginConnection, Pool

@@ -4,13 +4,13 @@ import asyncio
 import logging
 import ssl
 from collections import deque
-from time import time
 from typing import Any
 from urllib.parse import urlsplit
 
 from ....config.errors import UserError
 from ....config.settings import Settings
 from ...core.http.reasons import Reason
+from ..clock import time
 from ..tasks import Tasks
 from .connection import OriginConnection
 from .exchange import Exchange
