@@ -31,11 +31,13 @@ LinksOf = Callable[[str], Iterable[tuple[str, Sequence[str]]]]
 
 def learn(views: Views, previous: Model | None = None, links_of: LinksOf = lambda _: ()) -> Model:
     """Counts are always made afresh. The weights of `previous` stay until there are enough new visits to
-    try others on, and then unless those do at least as well."""
+    try others on, and then unless those do at least as well. Weights outside the limits go at once."""
     by_host = _rows_by_host(views)
     sites: dict[str, Site] = {}
     for host, rows in by_host.items():
         champion = previous.site(host) if previous else None
+        if champion and not champion.weights.is_within_limits():
+            champion = None
         sites[host] = _learn_site(views if rows.all() else views[rows], champion, links_of(host))
     if len(sites) == 1:
         sessions = next(iter(sites.values())).totals.sessions

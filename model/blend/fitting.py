@@ -1,6 +1,5 @@
 """Learns a site's weights from its latest visits, each judged by evidence counted before it."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
 
@@ -9,10 +8,12 @@ from threadpoolctl import threadpool_limits
 
 from ..arrays import Array
 from ..visits.sessions import Visits
+from .bursts import without_bursts
 from .counting import count_evidence
 from .examples import Examples, examples_at
 from .layout import Layout
-from .weights import FLOOR, PRIOR, Weights
+from .newton import Limits, Slope, minimised
+from .weights import CHOICE, ELSEWHERE, FLOOR, LEAVING, PRIOR, Weights
 
 _MOST_CLICKS = 6000
 _MOST_STEPS = 40_000
@@ -22,12 +23,7 @@ _FEWEST_STEPS = 30
 _STEPS_A_PIECE = 120  # few enough for their arrays to stay in the processor's cache
 _CURVATURE_PIECES = 24
 _TRIAL = 0.2
-# How firmly each weight is held to the prior, which is what lets a few hundred visits be enough.
-_STIFFNESS = 2.0
-_ROUNDS = 8
-_CONVERGED = 0.001  # of the loss
 
-_Slope = tuple[Array, Array]
 _Outcomes = tuple[Array, Array]  # terms, and whether it happened
 
 
@@ -60,14 +56,17 @@ def _held_out(visits: Visits, layout: Layout, settled: Array) -> list[Examples]:
     start = max(int(end * (1 - _HELD_OUT)), int(clicks[0]), end - _MOST_STEPS)
     edges = np.linspace(start, end, 5 if end < _SMALL_SITE else 2)[:-1]
     edges = [*sorted({visits.start_of_visit(int(edge)) for edge in edges} - {0}), end]
-    total = int(settled[edges[0] : end].sum())
+    stretches = {
+        first: without_bursts(visits, first, first + np.flatnonzero(settled[first:last])[-_MOST_STEPS:])
+        for first, last in pairwise(edges)
+    }
+    total = sum(map(len, stretches.values()))
     if total < _FEWEST_STEPS:
         return []
     size = min(_STEPS_A_PIECE, total // 5)
     pieces: list[Examples] = []
-    for first, last in pairwise(edges):
+    for first, steps in stretches.items():
         evidence = count_evidence(visits[:first], layout, settled[:first])
-        steps = first + np.flatnonzero(settled[first:last])[-_MOST_STEPS:]
         pieces += [examples_at(evidence, visits, steps[at : at + size]) for at in range(0, len(steps), size)]
     return pieces
 
@@ -81,38 +80,13 @@ def _outcomes(pieces: list[Examples]) -> tuple[_Outcomes, _Outcomes]:
 
 
 def _fitted(pieces: list[Examples]) -> Weights:
-    choice = _minimised(
-        PRIOR.choice,
+    choice = minimised(
+        CHOICE,
         lambda point: _choice_loss(replace(PRIOR, choice=point), pieces),
         lambda point: _choice_slope(replace(PRIOR, choice=point), pieces),
     )
     leaving, elsewhere = _outcomes(pieces)
-    return Weights(choice, _logistic(PRIOR.leaving, *leaving), _logistic(PRIOR.elsewhere, *elsewhere))
-
-
-def _minimised(prior: Array, loss_at: Callable[[Array], float], slope_at: Callable[[Array], _Slope]) -> Array:
-    """Newton's method, halving a step until it helps."""
-
-    def penalised(point: Array) -> float:
-        return loss_at(point) + _STIFFNESS / 2 * float(np.sum((point - prior) ** 2))
-
-    point, best = prior, penalised(prior)
-    for _ in range(_ROUNDS):
-        gradient, curvature = slope_at(point)
-        step = np.linalg.solve(
-            curvature + _STIFFNESS * np.eye(len(prior)), gradient + _STIFFNESS * (point - prior)
-        )
-        step /= max(1, np.abs(step).max() / 2)
-        for _ in range(5):
-            if (reached := penalised(point - step)) < best:
-                break
-            step /= 2
-        else:
-            break
-        point, gain, best = point - step, best - reached, reached
-        if gain < _CONVERGED * best:
-            break
-    return point
+    return Weights(choice, _logistic(LEAVING, *leaving), _logistic(ELSEWHERE, *elsewhere))
 
 
 def _log_chances(weights: Weights, examples: Examples) -> Array:
@@ -127,7 +101,7 @@ def _choice_loss(weights: Weights, pieces: list[Examples]) -> float:
     return -sum(float(_log_chances(weights, piece)[piece.chosen].sum()) for piece in pieces)
 
 
-def _choice_slope(weights: Weights, pieces: list[Examples]) -> _Slope:
+def _choice_slope(weights: Weights, pieces: list[Examples]) -> Slope:
     """The gradient, and the Fisher information in place of the curvature."""
     gradient, curvature = np.zeros(len(weights.choice)), np.zeros((len(weights.choice),) * 2)
     # The curvature only guides the steps, so a sample of it will do.
@@ -153,9 +127,9 @@ def _logistic_loss(weights: Array, terms: Array, happened: Array) -> float:
     return float(np.logaddexp(0, np.where(happened, -log_odds, log_odds)).sum())
 
 
-def _logistic(prior: Array, terms: Array, happened: Array) -> Array:
-    def slope_at(weights: Array) -> _Slope:
+def _logistic(limits: Limits, terms: Array, happened: Array) -> Array:
+    def slope_at(weights: Array) -> Slope:
         chances = np.exp(-np.logaddexp(0, -weights @ terms))
         return terms @ (chances - happened), terms * (chances * (1 - chances)) @ terms.T
 
-    return _minimised(prior, lambda weights: _logistic_loss(weights, terms, happened), slope_at)
+    return minimised(limits, lambda weights: _logistic_loss(weights, terms, happened), slope_at)

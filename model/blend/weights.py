@@ -4,6 +4,7 @@ Each source of evidence proposes pages. A candidate's score is the logarithm of 
 their shares, plus a weighted sum of features, and a softmax gives its chance among the candidates.
 Two logistic regressions give the chances of leaving and of a page that no source proposed."""
 
+import math
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -13,6 +14,7 @@ import numpy as np
 
 from ..arrays import Array
 from .evidence import Evidence, Table, Trait, within
+from .newton import Limits
 
 
 class Context(IntEnum):
@@ -56,12 +58,15 @@ SOURCES = (
     Source(Table.FROM_FOLDER, Context.FOLDER, 0.1, "clicked from this folder"),
     Source(Table.POPULAR, Context.ANY, 0.1, "popular on the site"),
 )
+_DIRECT = SOURCES[:5]  # of where people went next from here
+_MOST_GAIN = 4  # how many times its prior any other source may come to weigh
 # The visit itself is the last source: a page seen n steps before the current one has a share of 1/n.
 SEEN = len(SOURCES)
 REASONS = (*(source.why for source in SOURCES), "seen earlier in this visit")
 LOOK_BACK = 48
 FEATURES = len(REASONS) + 12
 FLOOR = 1e-3
+_LARGEST = 50
 
 
 class Situation(NamedTuple):
@@ -130,15 +135,61 @@ class Weights:
         return self.sharpness * np.log(self.mixture.dot(shares) + FLOOR) + self.linear.dot(features)
 
     def is_sound(self) -> bool:
-        pairs = zip(vars(PRIOR).values(), (self.choice, self.leaving, self.elsewhere), strict=False)
         return all(
-            ours.shape == prior.shape and ours.dtype == float and within(ours, -50, 50)
-            for prior, ours in pairs
+            ours.shape == limits.prior.shape and ours.dtype == float and within(ours, -_LARGEST, _LARGEST)
+            for ours, limits in self._with_limits()
         )
 
+    def is_within_limits(self) -> bool:
+        """Fitted weights always are. Those from a file need not be."""
+        return all(
+            (limits.lowest <= ours).all() and (ours <= limits.highest).all()
+            for ours, limits in self._with_limits()
+        )
 
-PRIOR = Weights(
-    choice=np.concatenate([np.log([*(source.prior for source in SOURCES), 0.1]), [1], np.zeros(FEATURES)]),
-    leaving=np.array([0.0, 1, 0.5, 0, 0, 0, 0, 0]),
-    elsewhere=np.array([-1.5, 0, 0, 0, 0, 0, -0.2, 0.5]),
+    def _with_limits(self) -> list[tuple[Array, Limits]]:
+        return [(self.choice, CHOICE), (self.leaving, LEAVING), (self.elsewhere, ELSEWHERE)]
+
+
+def _limits(*rows: tuple[float, float, float]) -> Limits:
+    return Limits(*np.array(rows, float).T.copy())
+
+
+def _in_mixture(source: Source) -> tuple[float, float, float]:
+    prior = math.log(source.prior)
+    return prior, -_LARGEST, _LARGEST if source in _DIRECT else prior + math.log(_MOST_GAIN)
+
+
+# Each weight's prior, lowest and highest. Whatever grows with clicks on a page can only count for that page,
+# so more clicks never lower its chance. The ceilings keep indirect evidence from drowning the clicks.
+_FREE = (0, -_LARGEST, _LARGEST)
+CHOICE = _limits(
+    *map(_in_mixture, SOURCES),
+    (math.log(0.1), -_LARGEST, _LARGEST),  # the visit itself
+    (1, 0.75, 1.25),  # the mixture
+    *[(0, 0, 1)] * len(SOURCES),  # from here on as in features_of: the root of each share
+    _FREE,
+    (0, 0, 0.15),  # popularity
+    (0, 0, 0.15),  # recent popularity
+    (0, 0, 0.5),  # clicked to
+    *[_FREE] * 6,
+    (0, 0, _LARGEST),  # clicks from this page, the more so the more it has had
+    *[_FREE] * 2,
 )
+
+
+def _regression(constant: float, leaving: float, pair: float, clicks_from: float, scatter: float) -> Limits:
+    """As in Situation.terms. A click lowers a page's leaving and scatter, and raises its clicks_from."""
+    return _limits(
+        (constant, -_LARGEST, _LARGEST),
+        (leaving, 0, _LARGEST),
+        (pair, 0, _LARGEST),
+        *[_FREE] * 3,
+        (clicks_from, -_LARGEST, 0),
+        (scatter, 0, _LARGEST),
+    )
+
+
+LEAVING = _regression(constant=0, leaving=1, pair=0.5, clicks_from=0, scatter=0)
+ELSEWHERE = _regression(constant=-1.5, leaving=0, pair=0, clicks_from=-0.2, scatter=0.5)
+PRIOR = Weights(CHOICE.prior, LEAVING.prior, ELSEWHERE.prior)
