@@ -25,7 +25,10 @@ PAGES = st.sampled_from(["/news", "/sale", "/jobs", "/event", "/shop/1", "/shop/
 SIZES = st.sampled_from([1, 3, 10, 30, 60, 200])
 FROM_HOME = st.lists(PAGES, min_size=1, max_size=2).map(lambda pages: " ".join(["/home", *pages]))
 OTHERS = st.sampled_from(["/home", "/inbox", "/inbox /reset"]) | PAGES | PAGES.map("/inbox {}".format)
-BURSTS = st.lists(st.tuples(FROM_HOME | OTHERS, SIZES), min_size=2, max_size=7)
+# With a click at least: until a site's first, nobody is known to have left it.
+BURSTS = st.lists(st.tuples(FROM_HOME | OTHERS, SIZES), min_size=2, max_size=7).filter(
+    lambda bursts: any(" " in visit for visit, _ in bursts)
+)
 
 
 @pytest.fixture(scope="module")
