@@ -32,15 +32,16 @@ def framing_of(values: dict[bytes, bytes]) -> Framing:
     if values.get(b"transfer-encoding", b"chunked").lower() != b"chunked":
         raise BadRequest(501, "the only transfer coding supported is chunked")
     body_length = CHUNKED if b"transfer-encoding" in values else int(length)
-    if b"upgrade" in values and body_length:
-        raise BadRequest(400, "a request cannot have both Upgrade and a body")
+    # Any other protocol, h2c above all, would carry requests past us unseen, so its offer is ignored.
+    upgrade = b"upgrade" in options and values.get(b"upgrade", b"").lower() == b"websocket"
+    if upgrade and body_length:
+        raise BadRequest(400, "a request that opens a WebSocket cannot have a body")
     return Framing(
         body_length,
         b"close" in options,
         b"keep-alive" in options,
         values.get(b"expect", b"").lower() == b"100-continue",
-        # Any other protocol, h2c above all, would carry requests past us unseen.
-        b"upgrade" in options and values.get(b"upgrade", b"").lower() == b"websocket",
+        upgrade,
         values.get(b"authorization", b"").lower().startswith((b"ntlm", b"negotiate")),
         not _USUAL_OPTIONS.issuperset(options),
     )

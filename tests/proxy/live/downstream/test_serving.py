@@ -220,6 +220,21 @@ def test_an_upgrade_to_anything_else_is_an_ordinary_request(origin, proxy):
     assert origin.seen[0].headers.keys().isdisjoint(("upgrade", "http2-settings"))
 
 
+@pytest.mark.parametrize("chunked", [False, True])
+def test_javas_offer_of_h2c_is_ignored_and_its_body_stays_a_body(origin, proxy, chunked):
+    origin.otherwise = lambda seen: page(str(len(seen.body)))
+    offer = b"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMA\r\n"
+    body = request("/inner")
+    framing = b"Transfer-Encoding: chunked\r\n" if chunked else b"Content-Length: %d\r\n" % len(body)
+    framed = b"%x\r\n%b\r\n0\r\n\r\n" % (len(body), body) if chunked else body
+
+    answers = proxy.raw(request("/form", "POST", offer + framing) + framed + request("/next", lines=CLOSE))
+
+    assert answers.count(b"HTTP/1.1 200") == 2
+    assert [(seen.target, seen.body) for seen in origin.seen] == [("/form", body), ("/next", b"")]
+    assert origin.seen[0].headers.keys().isdisjoint(("upgrade", "http2-settings", "connection"))
+
+
 @pytest.mark.parametrize("origin_compresses", [False, True])
 def test_one_fetch_serves_gzip_brotli_and_plain_visitors(origin, proxy, origin_compresses):
     body, coding = (gzip.compress(TEXT.encode()), "gzip") if origin_compresses else (TEXT, None)

@@ -280,8 +280,12 @@ REFUSED = {
     b"GET / HTTP/1.1\r\nHost: a\r\nReferer: x\nCookie: y\r\n\r\n": 400,
     b"GET / HTTP/1.1\nHost: a\nCookie: secret\n\n": 400,
     b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: " + b"0" * 5000 + b"\r\n\r\n": 400,
-    b"POST / HTTP/1.1\r\nHost: a\r\nConnection: Upgrade\r\nUpgrade: h2c\r\nContent-Length: 59\r\n\r\n"
+    b"POST / HTTP/1.1\r\nHost: a\r\nConnection: Upgrade\r\nUpgrade: websocket\r\nContent-Length: 59\r\n\r\n"
     + GET: 400,
+    b"POST / HTTP/1.1\r\nHost: a\r\nConnection: Upgrade\r\nUpgrade: h2c\r\nContent-Length: 5\r\n"
+    b"Transfer-Encoding: chunked\r\n\r\n0\r\n\r\n": 400,
+    b"POST / HTTP/1.1\r\nHost: a\r\nConnection: Upgrade\r\nUpgrade: h2c\r\nTransfer-Encoding: chunked\r\n"
+    b"Content-Length: 5\r\n\r\n0\r\n\r\n": 400,
     b"GET / HTTP/1.1\r\nHost: a\r\nX: " + b"x" * 70_000 + b"\r\n\r\n": 431,
     b"GET /" + b"x" * 200_000: 431,
     b"BREW / HTTP/1.1\r\nHost: a\r\n\r\n": 501,
