@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from ....config.settings import Settings
 from ..http.codings import CHOICES, GZIP, PLAIN
-from ..http.conditions import is_unchanged, wanted_range
+from ..http.conditions import is_unchanged, tags_to_ask_with, wanted_range
 from ..http.fields import Field, deserialise, serialise
 from ..http.negotiation import prefers
 from ..http.reasons import Outcome, Reason
@@ -103,7 +103,8 @@ class Entry:
 
     def validators(self) -> bytes:
         """The fields that ask the origin whether this has changed."""
-        fields = ((b"If-None-Match", self.original.etag), (b"If-Modified-Since", self._modified))
+        tags = tags_to_ask_with(self.original.etag, self.original.coding)
+        fields = ((b"If-None-Match", tags), (b"If-Modified-Since", self._modified))
         return serialise((name, value) for name, value in fields if value)
 
     def extend(self, contents: dict[bytes, bytes], links: bytes) -> None:

@@ -17,6 +17,16 @@ def is_unchanged(conditions: dict[bytes, bytes], etag: bytes | None, modified: b
     return since is not None and changed is not None and changed <= since
 
 
+def tags_to_ask_with(etag: bytes | None, coding: bytes) -> bytes | None:
+    """The If-None-Match that revalidates a body in this coding.
+
+    Apache adds the coding to the tag that it sends, and then knows the tag only without it."""
+    suffix = b'-%b"' % coding
+    if etag and coding and etag.endswith(suffix):
+        return b'%b, %b"' % (etag, etag.removesuffix(suffix))
+    return etag
+
+
 def wanted_range(
     conditions: dict[bytes, bytes], length: int, etag: bytes | None, modified: bytes | None
 ) -> range | None:
