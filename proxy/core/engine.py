@@ -30,6 +30,7 @@ from .events import (
 from .fetch.collapsing import Collapsing, KindOf
 from .fetch.completion import Completion
 from .fetch.flights import Flights
+from .fetch.origin_health import OriginHealth
 from .fetch.steps import ALONE_AFTER, Announce, Answer, Ended, Prepare, Serve, Steps, Waiter, Warm
 from .fetch.tiers import Tiers
 from .hints.hints import Hints
@@ -56,7 +57,8 @@ class Engine:
         self.store, self.hit_for_miss = Store(settings.cache.max_size), HitForMiss()
         self.flights = Flights(self.store)
         shared = policy, self.store, self.hit_for_miss, self.flights
-        self._collapsing = Collapsing(*shared, kind_of, has_tier)
+        self.origin_health = OriginHealth()
+        self._collapsing = Collapsing(*shared, kind_of, has_tier, self.origin_health)
         self._completion = Completion(*shared, self._collapsing, has_tier)
         self.tiers = Tiers(*shared, self._collapsing, self._completion)
         self.warmer = Warmer(*shared, has_tier)
@@ -68,7 +70,7 @@ class Engine:
             Serve: self._serve,
             Purge: self.purge,
             Warm: lambda step, now: self.warm(step.request, now),
-            Ended: lambda ended, now: _shielded(self.warmer.on_end, ended, now),
+            Ended: self._ended,
         }
 
     @property
@@ -184,6 +186,10 @@ class Engine:
     def _resume(self, waiter: Waiter, now: float) -> None:
         if reply := self.handle(waiter.request, now, waiter):
             self.commands.append(Answer(waiter.request, reply))
+
+    def _ended(self, ended: Ended, now: float) -> None:
+        self.origin_health.on_end(ended)
+        _shielded(self.warmer.on_end, ended, now)
 
     def _serve(self, step: Serve, now: float) -> None:
         request, entry = step.waiter.request, step.entry

@@ -231,6 +231,7 @@ class Server:
         return {
             "uptime": time() - self.started,
             "cache": self.cache_figures(),
+            "origins": [{"url": self.settings.origin, "up": self.engine.origin_health.is_up}],
             "prefetch": self.engine.warmer.figures(),
             "hints": self.engine.hints.figures() if self.engine.hints else None,
             "model": self.trainer.figures(),

@@ -17,6 +17,8 @@ from .budgets import CrawlerBudgets
 from .fetch import Fetch, Kind
 from .flight import Flight, Phase
 from .flights import Flights
+from .origin_health import OriginHealth
+from .stale_answers import cover_at_once
 from .steps import ALONE_AFTER, Answer, Lookup, Serve, Steps, Waiter
 
 KindOf = Callable[[Crawler, str], str]
@@ -35,9 +37,10 @@ class Collapsing:
         flights: Flights,
         kind_of: KindOf,
         has_tier: bool,
+        health: OriginHealth,
     ) -> None:
         self._store, self._hit_for_miss, self._flights = store, hit_for_miss, flights
-        self._kind_of, self._has_tier = kind_of, has_tier
+        self._kind_of, self._has_tier, self._health = kind_of, has_tier, health
         self.configure(policy)
 
     def configure(self, policy: Policy) -> None:
@@ -63,6 +66,10 @@ class Collapsing:
             return [self.pass_on(request, now, unshareable or Reason.NEEDS_COOKIES)]
         stale = entry if not alone and _serves_while_revalidating(entry, request, now) else None
         served = [Serve.as_it_is(waiter, stale, now)] if stale else []
+        if covered := not alone and cover_at_once(self._store, self._health, waiter, now):
+            stale, served = covered.entry, [covered]
+            if self._health.is_being_probed:
+                return served
         waiting = [] if stale else [waiter]
         if flight := not alone and self._flights.to_join(request, outsider, or_outsider=not waiter.rounds):
             flight.waiters += waiting
@@ -76,6 +83,8 @@ class Collapsing:
             flight = self._flight(Kind.SOLO if alone else Kind.SHARED, request, now)
             flight.leader = None if stale else Waiter(request, waiter.rounds)
         flight.is_retry = waiter.has_failed
+        if covered:
+            self._health.probe_with(flight)
         return [self._launch(flight, request), *served]
 
     def warm(self, request: Request, now: float, like: Response | None = None) -> Steps:

@@ -11,6 +11,7 @@ from ..http.reply import cache_status, own_reply
 from ..request.request import Request
 from .fetch import Kind
 from .flight import Flight
+from .origin_health import OriginHealth
 from .steps import Answer, Serve, Steps, Waiter
 
 _SERVER_ERRORS = (500, 502, 503, 504)
@@ -32,6 +33,15 @@ def cover(store: Store, waiter: Waiter, flight: Flight, status: int | None, now:
     answered = f"; fwd-status={status}" if status else ""
     told = cache_status(f"; fwd=stale{answered}; ttl={floor(entry.expires - now)}", flight.reason)
     return Serve(waiter, entry, told, Outcome.STALE, flight.reason)
+
+
+def cover_at_once(store: Store, health: OriginHealth, waiter: Waiter, now: float) -> Serve | None:
+    """The stale copy that the waiter would get anyway, once a hanging origin had timed out again."""
+    entry = covering(store, waiter.request, None, now) if health.has_hung else None
+    if entry is None or not health.hangs_on(entry):
+        return None
+    told = cache_status(f"; hit; ttl={floor(entry.expires - now)}", Reason.TIMEOUT)
+    return Serve(waiter, entry, told, Outcome.STALE, Reason.TIMEOUT)
 
 
 def error_for(waiter: Waiter, flight: Flight, status: int | None, now: float) -> Answer:
