@@ -1,11 +1,17 @@
 import pytest
 from hypothesis import settings
 
+from support.clock import Clock
 from support.origin import Origin
 from support.proxy import Proxy
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def clock(tmp_path):
+    return Clock(tmp_path)
 
 
 @pytest.fixture

@@ -3,14 +3,15 @@
 import asyncio
 import logging
 import os
-import time
 from collections.abc import Sequence
 from pathlib import Path
+from time import gmtime, strftime
 
 from ...config.settings import Log
 from ..core.http.log_line import stamp
 from ..core.http.reply import Reply
 from ..core.request.request import Request
+from .clock import least_age, on_the_wall, time, wall_time
 from .jobs import humble_thread
 
 Answered = tuple[Request, Reply, int | None]
@@ -33,7 +34,7 @@ class AccessLog:
 
     def add(self, answers: Sequence[Answered], purpose: str = "") -> None:
         """All are dated as the first. `purpose` replaces the requests' own."""
-        when = stamp(int(answers[0][0].time))
+        when = stamp(int(on_the_wall(answers[0][0].time)))
         lines = [
             f'{request.client} - - [{when}] "{request.line.text}" {summary} "{request.referrer.text}"'
             f" {request.profile.text} {reply.note} purpose={purpose or request.profile.purpose_text}\n"
@@ -45,7 +46,7 @@ class AccessLog:
     def add_unread(self, client: str, now: float, line: str, reply: Reply) -> None:
         """For bytes that never became a request."""
         self._keep(
-            f'{client} - - [{stamp(int(now))}] "{line}" {reply.summary} "-" "-" host=- scheme=-'
+            f'{client} - - [{stamp(int(on_the_wall(now)))}] "{line}" {reply.summary} "-" "-" host=- scheme=-'
             f" {reply.note} purpose=-\n"
         )
 
@@ -85,6 +86,7 @@ class LogFiles:
         self._day = 0
         self._size = 0
         self._mid_line = False
+        self._written: dict[tuple[str, float], float] = {}  # by name and mtime: when, on the steady clock
 
     def write(self, batch: bytes) -> int:
         """Returns how many bytes were written. The rest can be offered again."""
@@ -104,7 +106,7 @@ class LogFiles:
         return written
 
     def _current(self) -> int:
-        now = time.time()
+        now = wall_time()
         if self._file is not None:
             due = now // _DAY != self._day or self._size >= self.settings.max_file
             if (not due or self._mid_line) and os.fstat(self._file).st_nlink:
@@ -112,20 +114,27 @@ class LogFiles:
             os.close(self._file)
             self._file = None
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.expire(now)
-        name = time.strftime("access-%Y%m%d-%H%M%S", time.gmtime(now)) + f"-{os.urandom(3).hex()}.log"
+        self.expire()
+        name = strftime("access-%Y%m%d-%H%M%S", gmtime(now)) + f"-{os.urandom(3).hex()}.log"
         self._file = os.open(self._folder / name, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         self._day, self._size = int(now // _DAY), 0
         self.starts[name] = self.offset
         return self._file
 
-    def expire(self, now: float) -> None:
+    def expire(self) -> None:
+        """Once seen, a file ages on the steady clock, whatever the wall clock is set to."""
         if not self.may_expire:
             return
+        kept: dict[tuple[str, float], float] = {}
         for path in self._folder.glob("access-*.log"):
             try:
-                if now - path.stat().st_mtime > self.settings.keep_days * _DAY:
+                seen = path.name, path.stat().st_mtime
+                written = self._written.get(seen, time() - least_age(seen[1]))
+                if time() - written > self.settings.keep_days * _DAY:
                     self.starts.pop(path.name, None)
                     path.unlink()
+                else:
+                    kept[seen] = written
             except FileNotFoundError:
                 continue  # another worker was quicker
+        self._written = kept

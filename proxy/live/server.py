@@ -125,7 +125,7 @@ class Server:
         tasks.every(0.5, self._advice.consider)
         self.crawling.start(tasks)
         tasks.every(10, self._preparer.save_links)
-        tasks.every(3600, lambda: asyncio.to_thread(self.traffic.log.files.expire, time()))
+        tasks.every(3600, lambda: asyncio.to_thread(self.traffic.log.files.expire))
 
     async def _listen(self, port: socket.socket, certificates: Certificates | None) -> None:
         listener, secure = self.listener, certificates is not None

@@ -62,8 +62,8 @@ def judge(
         return reason
     if is_too_large(response.length or 0, cache):
         return Reason.TOO_LARGE
-    directives = response.directives
-    date = parse_date(response.values[b"date"]) or int(now)
+    directives, arrived = response.directives, response.calendar_time(now)
+    date = parse_date(response.values[b"date"]) or int(arrived)
     lifetime = _stated_lifetime(response, date)
     guessed = lifetime is None
     for_authorized = not guessed and not directives.keys().isdisjoint(
@@ -93,7 +93,7 @@ def judge(
     age = delta_seconds(response.values.get(b"age", b"").partition(b",")[0].strip()) or 0
     if not guessed:
         # §4.2.3. Date is rounded down, so its last second proves no age.
-        age = max(age + now - asked, now - date - 1)
+        age = max(age + now - asked, arrived - date - 1)
     return Freshness(now - age, lifetime, guessed, while_revalidating, if_error, if_down, for_authorized)
 
 

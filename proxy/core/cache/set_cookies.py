@@ -32,7 +32,7 @@ def set_cookies(response: Response, now: float) -> list[SetCookie]:
     for text in (value for name, value in response.fields if name.lower() == b"set-cookie"):
         pair, _, attributes = text.partition(b";")
         name, equals, value = pair.partition(b"=")
-        removes = _has_expired(attributes.decode("latin-1"), now)
+        removes = _has_expired(attributes.decode("latin-1"), response.calendar_time(now))
         found.append(SetCookie(name.strip() if equals else b"", None if removes else value.strip()))
     return found
 

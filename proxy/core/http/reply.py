@@ -54,6 +54,11 @@ class Reply:
             self.phrase, self._stored, age,
         )  # fmt: skip
 
+    def dated(self, moment: float) -> "Reply":
+        """One of our own replies, with `moment` as its Date."""
+        date = format_date(int(moment))
+        return self.aged(0, [(name, date if name == b"Date" else value) for name, value in self._own])
+
     def with_fields(self, *more: Field) -> "Reply":
         return self.aged(self.age or 0, (*self._own, *more))
 

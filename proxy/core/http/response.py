@@ -3,7 +3,7 @@
 import re
 
 from .directives import CACHE_CONTROL, CDN_CACHE_CONTROL, Directives
-from .fields import HOP_BY_HOP, Fields, by_name, format_date, members
+from .fields import HOP_BY_HOP, Fields, by_name, format_date, members, parse_date
 from .memo import Memo
 
 TAG_HEADERS = (
@@ -27,10 +27,14 @@ _MEDIA_TYPES = Memo(_media_type)
 
 
 class Response:
-    __slots__ = ("fields", "framed", "length", "media_type", "phrase", "status", "transfer_coding", "values")
+    __slots__ = (
+        "_arrived", "fields", "framed", "length", "media_type", "phrase", "status", "transfer_coding",
+        "values",
+    )  # fmt: skip
 
-    def __init__(self, status: int, fields: Fields, now: float, phrase: bytes = b"") -> None:
-        self.status = status
+    def __init__(self, status: int, fields: Fields, arrived: float, phrase: bytes = b"") -> None:
+        """`arrived` is by the wall clock."""
+        self.status, self._arrived = status, arrived
         self.phrase = phrase
         values = by_name(fields)
         length, coding = values.get(b"content-length", b""), values.get(b"transfer-encoding")
@@ -48,10 +52,16 @@ class Response:
         for name in dropped:
             del values[name]
         if b"date" not in values and status >= 200:
-            values[b"date"] = format_date(int(now))
+            values[b"date"] = format_date(int(arrived))
             self.fields.append((b"Date", values[b"date"]))
         self.values = values
         self.media_type = _MEDIA_TYPES[values.get(b"content-type", b"")]
+
+    def calendar_time(self, now: float) -> float:
+        """What this response's dates are compared with as it arrives. Once the wall clock has been set,
+        it differs from the engine's `now`, and Date shows which of the two the origin keeps."""
+        date = parse_date(self.values.get(b"date", b"")) or self._arrived
+        return min(now, self._arrived, key=lambda moment: abs(moment - date))
 
     @property
     def is_page(self) -> bool:
@@ -86,4 +96,4 @@ class Response:
         replaced = not_modified.values.keys() - {b"content-encoding", b"content-range", b"etag"} | {b"age"}
         fields = [field for field in self.fields if field[0].lower() not in replaced]
         fields += [field for field in not_modified.fields if field[0].lower() in replaced]
-        return Response(self.status, fields, now, self.phrase)
+        return Response(self.status, fields, not_modified.calendar_time(now), self.phrase)

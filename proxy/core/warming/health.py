@@ -63,6 +63,6 @@ class Health:
 
 def _asked(response: Response, now: float) -> float:
     """RFC 9110 §10.2.3."""
-    value = response.values.get(b"retry-after", b"")
+    value, now = response.values.get(b"retry-after", b""), response.calendar_time(now)
     seconds = delta_seconds(value) or (parse_date(value) or now) - now
     return min(max(seconds, 0), _LONGEST_ASKED)

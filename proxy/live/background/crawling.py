@@ -24,6 +24,7 @@ from ...core.engine import Engine
 from ...core.http.reply import Reply
 from ...core.request.request import Request
 from ..access_log import AccessLog
+from ..clock import on_the_wall
 from ..jobs import run_job
 from ..tasks import Tasks
 from .crawler_notes import CrawlerNotes
@@ -103,7 +104,7 @@ class Crawling:
         assert crawler
         size = len(reply.body or b"") if size is None else size
         standing = self._verifier.standing(crawler, request.client)
-        uncounted = self._uncounted.sums(self._log.offset, request.time, crawler, standing)
+        uncounted = self._uncounted.sums(self._log.offset, on_the_wall(request.time), crawler, standing)
         for sums in (uncounted, self._by_kind[kind_of(crawler, standing)]):
             sums.count(line.target, reply.is_page and line.is_get, size, reply.outcome, reply.origin_time)
 
@@ -154,7 +155,7 @@ class Crawling:
         # Also after a fault, which may be the very disk that the logs have filled.
         if not self._log.files.may_expire:
             self._log.files.may_expire = True
-            await asyncio.to_thread(self._log.files.expire, time())
+            await asyncio.to_thread(self._log.files.expire)
 
     async def _write_notes(self) -> None:
         await self._verifier.save()

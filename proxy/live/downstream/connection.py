@@ -10,7 +10,7 @@ from ...core.http.response import Response
 from ...core.request.framing import CHUNKED, BadRequest
 from ...core.request.request import Request
 from ..access_log import Answered
-from ..clock import time
+from ..clock import time, wall_time
 from .downstream import Upstream
 from .listener import Listener
 from .response_writer import ResponseWriter, with_lines
@@ -333,7 +333,7 @@ class Connection(asyncio.Protocol):
             self.abort()
             return
         now = time()
-        reply = own_reply(status, reason, now, f"{status}: {why}\n")
+        reply = own_reply(status, reason, wall_time(), f"{status}: {why}\n")
         request, self._request = self._request, None
         if request is None:
             self._listener.traffic.unread(self.peer, bytes(self._buffer[:256]), reply, now)

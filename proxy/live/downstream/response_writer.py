@@ -8,14 +8,17 @@ import termios
 from contextlib import suppress
 
 from ...core.http.fields import by_name, serialise
+from ...core.http.reasons import Outcome
 from ...core.http.reply import Reply, http1_head
 from ...core.http.response import Response
 from ...core.request.request import Request
+from ..clock import wall_time
 from .listener import Listener
 from .upload import LAST_CHUNK, as_chunk
 
 PIECE = 512 * 1024  # a stored body is written this much at a time, since TLS copies what it is given
 _LINGER, _LINGER_OVER_TLS = 5, 0.5
+_OWN = Outcome.REFUSED  # such a reply comes dated by the engine's steady clock
 
 
 class ResponseWriter:
@@ -46,6 +49,8 @@ class ResponseWriter:
         line, body = request.line, reply.body or b""
         if not line.is_get or len(body) > PIECE:
             return False
+        if reply.outcome is _OWN:
+            reply = reply.dated(wall_time())
         if line.http11 and request.profile.usual and not self._listener.stopping:
             self.transport.writelines((reply.head, body))
         else:
@@ -54,6 +59,8 @@ class ResponseWriter:
         return True
 
     def begin(self, request: Request, reply: Reply, may_keep: bool) -> None:
+        if reply.outcome is _OWN:
+            reply = reply.dated(wall_time())
         whole = memoryview(b"" if request.line.method == "HEAD" else reply.body or b"")
         self.reply, self.rest, self.sent = reply, whole[PIECE:], min(len(whole), PIECE)
         self.transport.writelines((self._head_for(request, reply.head, may_keep), whole[:PIECE]))

@@ -4,11 +4,11 @@ import asyncio
 import fcntl
 import logging
 from collections.abc import Callable
-from time import time
 
 from ....config.errors import UserError
 from ....config.state import StateFolder
 from ...core.engine import Engine
+from ..clock import least_age
 from .history_sync import HistorySync, logs_begin, outweighs
 from .membership import Membership
 from .messages import Holdings, Reach
@@ -121,11 +121,11 @@ class StateSync:
         return f"{self._valkey.prefix}holdings:{node}"
 
     def _logs_offered(self, peers: list[Holdings]) -> Files:
-        expired = time() - self._engine.settings.log.keep_days * _DAY
+        kept_for = self._engine.settings.log.keep_days * _DAY
         offered: Files = {}
         for peer in peers:
             for name, status in peer.files.items():
-                if name.endswith(".log") and status[1] > expired:
+                if name.endswith(".log") and least_age(status[1]) < kept_for:
                     offered[name] = max(status, offered.get(name, status))
         return offered
 

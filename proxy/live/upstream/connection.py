@@ -10,7 +10,7 @@ from ...core.fetch.fetch import Fetch
 from ...core.http.fields import Fields
 from ...core.http.reasons import Reason
 from ...core.http.response import Response
-from ..clock import time
+from ..clock import time, wall_time
 
 _LONGEST_HEAD = 256 * 1024
 
@@ -87,7 +87,7 @@ class OriginConnection(asyncio.Protocol):
 
     def on_headers_complete(self) -> None:
         status = self._parser.get_status_code()
-        response = Response(status, self._fields, self.since, self._phrase)
+        response = Response(status, self._fields, wall_time(), self._phrase)
         self._fields, self._phrase = [], b""
         if status < 100 or response.transfer_coding not in (None, b"chunked"):
             raise _Stop
