@@ -11,7 +11,7 @@ from operator import itemgetter
 CONDITIONS = (b"if-none-match", b"if-modified-since", b"range", b"if-range")
 CHANGING = (
     *CONDITIONS,
-    *b"referer cookie x-forwarded-for x-real-ip true-client-ip cf-connecting-ip".split(),
+    *b"referer cookie x-forwarded-for x-real-ip true-client-ip cf-connecting-ip remote-host".split(),
     *b"cf-ray traceparent x-request-id x-amzn-trace-id x-varnish x-turbo-request-id".split(),
 )
 

@@ -12,11 +12,18 @@ ADDRESS_HEADERS = frozenset(
     b"x-forwarded-for forwarded forwarded-for x-forwarded x-real-ip x-client-ip client-ip true-client-ip"
     b" cf-connecting-ip cf-connecting-ipv6 x-cluster-client-ip fastly-client-ip fly-client-ip"
     b" x-original-forwarded-for x-originating-ip x-envoy-external-address x-azure-clientip"
-    b" cloudfront-viewer-address x-proxyuser-ip x-remote-ip x-remote-addr".split()
+    b" cloudfront-viewer-address x-proxyuser-ip x-remote-ip x-remote-addr"
+    b" x-remote-address x-remote-host remote-ip remote-addr remote-address remote-host".split()
 )
 _PLACE_HEADERS = frozenset(
     b"x-host x-original-host x-http-host-override x-scheme x-url-scheme front-end-https https cf-visitor"
     b" cloudfront-forwarded-proto x-original-proto x-script-name".split()
+)
+
+NOT_KNOWN_TO_READ = (
+    "The origin is not known to read X-Forwarded-For. Unless it does, every visitor has forecache's address,"
+    " and gets whatever the origin allows only to that address. Set up nginx's set_real_ip_from or Apache's"
+    " mod_remoteip, then say so with origin_reads_forwarded_for = true."
 )
 
 

@@ -8,7 +8,7 @@ from ..http.fields import HOP_BY_HOP
 from ..http.memo import Memo
 from .cookies import CookiePolicy
 from .forwarding import ADDRESS_HEADERS, Networks, describes_place
-from .identity import identity_matcher
+from .identity import SIGNATURE_HEADERS, identity_matcher
 from .origin_cookies import OriginCookies
 
 _OVERRIDES = frozenset(
@@ -24,6 +24,7 @@ class Role(Enum):
     OVERRIDE = auto()
     IDENTITY = auto()
     FORWARDED_IDENTITY = auto()
+    SIGNATURE = auto()  # names someone, unless it is a bot's
 
 
 class HeaderPolicy:
@@ -50,4 +51,6 @@ class HeaderPolicy:
             return Role.FORWARDED_IDENTITY if describes_place(name) else Role.IDENTITY
         if describes_place(name):
             return Role.PLACE
+        if name in SIGNATURE_HEADERS:
+            return Role.SIGNATURE
         return Role.OVERRIDE if name in _OVERRIDES else None

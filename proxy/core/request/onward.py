@@ -34,7 +34,7 @@ class Onward:
         if not self.trusted:
             roles += Role.ADDRESS, Role.PLACE, Role.FORWARDED_IDENTITY
         if shared:
-            roles.append(Role.OVERRIDE)
+            roles += Role.OVERRIDE, Role.SIGNATURE
             dropped |= {b"cookie"}
         kept, places = [], iter(range(len(fields)))
         for spelling, value in fields:

@@ -17,6 +17,7 @@ from .changing import CHANGING, CONDITIONS, Values, picker
 from .forwarding import ADDRESS_HEADERS
 from .framing import BadRequest, Framing, framing_of
 from .header_policy import HeaderPolicy, Role
+from .identity import is_signed_by_bot
 from .onward import Onward
 from .place import Place, told_place
 from .purpose import may_be_click, purpose_of
@@ -49,8 +50,8 @@ class Profile:
     __slots__ = (
         "_addresses", "_selected", "_signed_in", "_vary", "accept", "agent", "chain", "changing", "choice",
         "client", "conditions", "cookie", "directives", "framing", "hinted", "host", "onward", "opens",
-        "partition", "passes", "personal", "purpose", "purpose_text", "referrer", "relayed", "scheme", "site",
-        "sweeps", "text", "usual", "views",
+        "partition", "passes", "personal", "purpose", "purpose_text", "referrer", "relayed", "scheme",
+        "signed_by_bot", "site", "sweeps", "text", "usual", "views",
     )  # fmt: skip
 
     def __init__(self, block: bytes, scheme: str, trusted: bool, headers: HeaderPolicy) -> None:
@@ -78,7 +79,8 @@ class Profile:
         self.passes = _why_pass(values, self.framing) if headers.cache.enabled else Reason.DISABLED
         self._read_wishes(values)
         self.personal: Reason | None = None
-        if any(map(headers.names_someone, special)):
+        self.signed_by_bot = is_signed_by_bot(values)
+        if any(map(headers.names_someone, special)) or (b"signature" in values and not self.signed_by_bot):
             self.personal = Reason.IDENTITY
         elif b"authorization" in values:
             self.personal = Reason.AUTHORIZATION

@@ -74,6 +74,9 @@ class RequestReader:
         cookies = NO_COOKIES if profile.cookie is None else self._read_cookies(profile.cookie(values))
         if cookies.personal:
             profile = profile.signed_in
+        elif profile.signed_by_bot:
+            # Like an ignored cookie, the signature is left out of a stored fetch and sent with any other.
+            cookies = cookies._replace(left_out=True)
         referrer = self._referrers[b"" if profile.referrer is None else profile.referrer(values)]
         client = profile.client if profile.chain is None else self._clients[profile.chain(values)]
         if signature and profile.conditions is None and referrer.value == raw_referrer:
