@@ -47,6 +47,7 @@ class Rule(Section):
     ttl: Seconds | None = None
     warm: bool = True
     keep_tracking: bool = False
+    public: bool = False
 
 
 class Cache(Section):
@@ -147,6 +148,7 @@ class Settings(Section):
     app: AppName | None = None
     listen: ListenAddress = Address("127.0.0.1", 8080)
     state: Path = Path("forecache-state")
+    origin_reads_forwarded_for: bool = False
     trusted_proxies: Listed[IPvAnyNetwork] = []
     admin: Admin = Admin()
     tls: Tls = Tls()

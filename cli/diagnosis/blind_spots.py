@@ -1,6 +1,8 @@
 """What doctor cannot see, and what that means under the settings in force."""
 
 from ...config.settings import Cache
+from ...proxy.core.request.forwarding import NOT_KNOWN_TO_READ
+from .forwarding import ForwardedFor
 
 _SCRIPTS = "Cookies that scripts set, such as a consent banner's or a tag's, since doctor runs no script."
 _ANY_COUNTS = (
@@ -18,5 +20,6 @@ _OTHERS = [
 ]
 
 
-def blind_spots(cache: Cache) -> list[str]:
-    return [f"{_SCRIPTS} {_LISTED_COUNT if cache.session_cookies else _ANY_COUNTS}", *_OTHERS]
+def blind_spots(cache: Cache, forwarding: ForwardedFor) -> list[str]:
+    address = [NOT_KNOWN_TO_READ] if forwarding is ForwardedFor.UNKNOWN else []
+    return [f"{_SCRIPTS} {_LISTED_COUNT if cache.session_cookies else _ANY_COUNTS}", *address, *_OTHERS]

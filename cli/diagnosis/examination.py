@@ -20,6 +20,7 @@ from .applications import application_of, preset_advice
 from .blind_spots import blind_spots
 from .cookies import dropped_cookie_findings
 from .findings import Finding, Level
+from .forwarding import IGNORED, ForwardedFor, forwarded_for
 from .includes import include_findings
 from .nonces import nonce_findings
 from .obstacles import obstacles
@@ -69,6 +70,11 @@ def examine(url: str, origin: str | None, settings: Settings, most_pages: int) -
     site = Site(place, origin, settings)
     pages = list(_walk(site, Trial(place, settings), start, most_pages))
     app = application_of([page.sample for page in pages if page.sample])
+    forwarding = ForwardedFor.READ if settings.origin_reads_forwarded_for else ForwardedFor.UNKNOWN
+    if (shown := forwarded_for(site, pages[0].sample)) is not ForwardedFor.UNKNOWN:
+        forwarding = shown
+    if forwarding is ForwardedFor.IGNORED:
+        pages[0].findings.append(IGNORED)
     found = [(finding, page.url) for page in pages for finding in page.findings]
     # Any application may serve some pages as files, so those are no reason to change a preset.
     if app and app != settings.app and not (settings.app and app == "static"):
@@ -80,7 +86,8 @@ def examine(url: str, origin: str | None, settings: Settings, most_pages: int) -
         "pages": [page.as_json() for page in pages],
         "app": app,
         "overrides": list(overrides(settings)),
-        "unseen": blind_spots(settings.cache),
+        "forwarded_for": forwarding,
+        "unseen": blind_spots(settings.cache, forwarding),
         "changes": _changes(found),
         # Plain keys go before the first table.
         "settings": "\n".join(sorted(settings_advised, key=lambda toml: toml.startswith("["))),

@@ -14,6 +14,7 @@ from ...proxy.core.http.codings import decode
 from ...proxy.core.http.fields import Fields
 from ...proxy.core.http.log_line import escape
 from ...proxy.core.http.response import Response
+from ...proxy.core.request.outsider import OUTSIDER
 from .visitors import Place, Visitor, origin_request
 
 _PIECE = 1 << 16
@@ -63,13 +64,17 @@ class Site:
         self._server = urlsplit(origin or place.site)
         self._settings = settings
 
-    def fetch(self, page: str, visitor: Visitor) -> Sample:
+    @property
+    def is_local(self) -> bool:
+        return self._server.scheme == "unix" or self._server.hostname in ("localhost", "127.0.0.1", "::1")
+
+    def fetch(self, page: str, visitor: Visitor, client: str = OUTSIDER) -> Sample:
         """Raises Unanswered."""
         self.requests += 1
         asked = time()
         try:
             with self._connect() as connection, HTTPResponse(connection) as answer:
-                connection.sendall(origin_request(self.place, page, visitor))
+                connection.sendall(origin_request(self.place, page, visitor, client))
                 _read_final_head(answer)
                 fields = [(n.encode("latin-1"), v.encode("latin-1").strip()) for n, v in answer.getheaders()]
                 answered = time()

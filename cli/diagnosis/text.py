@@ -5,6 +5,7 @@ from textwrap import fill, indent
 from typing import Any
 
 from .findings import Level
+from .forwarding import ForwardedFor
 
 _LABELS = {Level.BLOCKS: "because", Level.UNSAFE: "UNSAFE", Level.NOTE: "note"}
 _WIDTH = 100
@@ -28,6 +29,8 @@ def report_lines(report: dict[str, Any]) -> Iterator[str]:
         yield "\nAs settings, for a file given with --config:\n" + indent(report["settings"], "    ")
     for override in report["overrides"]:
         yield "\n" + _item("", override)
+    if report["forwarded_for"] == ForwardedFor.READ:
+        yield "\nThe origin reads X-Forwarded-For."
     yield "\nWhat doctor cannot see:"
     yield from (_item("  - ", unseen) for unseen in report["unseen"])
 

@@ -26,7 +26,10 @@ class Trial(NamedTuple):
 
     def why_passed(self, page: str) -> Reason | None:
         """Why the store would not be used for this page, whatever the site answers."""
-        return self._launch(Engine(self.settings), page, Visitor.DESKTOP, 0).reason
+        engine = Engine(self.settings)
+        if engine.policy.paths.of(self.place.host, page).status_page:
+            return Reason.STATUS_PAGE
+        return self._launch(engine, page, Visitor.DESKTOP, 0).reason
 
     def verdict(self, sample: Sample) -> Entry | Reason:
         """The entry from which later visitors would be answered, or why there would be none."""

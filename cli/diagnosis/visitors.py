@@ -59,6 +59,8 @@ class Place(NamedTuple):
             raise ValueError(str(error)) from None
 
 
-def origin_request(place: Place, page: str, visitor: Visitor) -> bytes:
+def origin_request(place: Place, page: str, visitor: Visitor, client: str) -> bytes:
     """The bytes that the proxy would send for a page that it may store."""
-    return Fetch(Kind.SHARED, place.request(page, visitor, _DEFAULTS, 0)).head()
+    request = place.request(page, visitor, _DEFAULTS, 0)
+    request.client = client
+    return Fetch(Kind.SHARED, request).head()

@@ -15,6 +15,7 @@ import uvloop
 from ...config.errors import UserError
 from ...config.settings import Settings
 from ..admin.app import start_admin
+from ..core.request.forwarding import NOT_KNOWN_TO_READ
 from ..live.downstream.ports import address_of, allow_many_files, listen
 from ..live.server import Server
 from .heap import tune_memory
@@ -103,6 +104,8 @@ def _url_of(listener: socket.socket) -> str:
 
 def _say_serving(settings: Settings, urls: list[str], admin_url: str) -> None:
     _log.info("Serving %s at %s, with figures at %s/stats", settings.origin, " and ".join(urls), admin_url)
+    if not settings.origin_reads_forwarded_for:
+        _log.warning(NOT_KNOWN_TO_READ)
 
 
 def _reload(server: Server, load: Callable[[], Settings]) -> None:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from ...config.errors import UserError
-from ...config.settings import Cache, Settings, Training
+from ...config.settings import Cache, Rule, Settings, Training
 from ...model.learning import learn
 from ...model.trained import Model
 from ...model.visits.views import View, Views
@@ -112,7 +112,8 @@ def replay(
 
 def _settings(owners: Settings, budget: float) -> Settings:
     prefetch = owners.prefetch.model_copy(update={"enabled": True, "budget": budget})
-    return Settings(cache=Cache(rules=owners.cache.rules), prefetch=prefetch, training=owners.training)
+    rules = [*owners.cache.rules, Rule(path="/", public=True)]  # a page that the log shows was not refused
+    return Settings(cache=Cache(rules=rules), prefetch=prefetch, training=owners.training)
 
 
 def _play(

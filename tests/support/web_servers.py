@@ -68,12 +68,12 @@ def nginx(directives=""):
 
 
 @contextmanager
-def apache():
+def apache(*more_modules, directives=""):
     with _server() as server:
-        modules = [
-            f"LoadModule {name}_module /usr/lib/apache2/modules/mod_{name}.so" for name in _APACHE_MODULES
-        ]
-        (server.folder / "apache.conf").write_text("\n".join(modules) + _APACHE.format(port=server.port))
+        names = (*_APACHE_MODULES, *more_modules)
+        modules = [f"LoadModule {name}_module /usr/lib/apache2/modules/mod_{name}.so" for name in names]
+        text = "\n".join(modules) + _APACHE.format(port=server.port) + directives
+        (server.folder / "apache.conf").write_text(text)
         with _running(server, program("apache2"), "-d", server.folder, "-f", "apache.conf", "-DFOREGROUND"):
             yield server
 

@@ -1,4 +1,4 @@
-"""Which of the owner's cache.rules apply to a URL."""
+"""Which of the owner's cache.rules apply to a URL, beside the one for status pages."""
 
 import posixpath
 import re
@@ -6,6 +6,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from ....config.settings import Rule
+from ..request.status_pages import is_status_page
 
 
 class PathRule(NamedTuple):
@@ -13,6 +14,8 @@ class PathRule(NamedTuple):
     ttl: float | None = None
     warm: bool = True
     keep_tracking: bool = False
+    status_page: bool = False
+    local_only: bool = False
 
 
 NO_RULE = PathRule()
@@ -24,10 +27,11 @@ class PathRules:
 
     def of(self, host: str, page: str) -> PathRule:
         """The strictest of all rules that match, however the path is spelt."""
-        if not self._rules:
-            return NO_RULE
         path, mark, query = page.partition("?")
         path = unquote(path)
+        status_page = is_status_page(path)
+        if not self._rules and not status_page:
+            return NO_RULE
         resolved = "/" + posixpath.normpath(path).lstrip("/") + "/" * (path.endswith("/") and path != "/")
         spellings = [spelling + mark + unquote(query) for spelling in (path, resolved)]
         matching = [
@@ -36,6 +40,10 @@ class PathRules:
             if (rule.host is None or same_host(rule.host.lower(), host))
             and any(map(pattern.match, spellings))
         ]
+        if status_page:
+            # With "..", a path may match the rule for one page and lead to another.
+            public = ".." not in path and any(rule.public for rule in matching)
+            return PathRule(bypass=True, warm=False, status_page=True, local_only=not public)
         bypass = any(rule.bypass for rule in matching)
         ttl = min((rule.ttl for rule in matching if rule.ttl is not None), default=None)
         warm = not bypass and all(rule.warm for rule in matching)

@@ -13,6 +13,7 @@ from ..http.reply import own_reply
 from ..http.response import Response
 from ..request.outsider import outsider_profile, outsider_request
 from ..request.request import Request
+from ..request.status_pages import is_local
 from .budgets import CrawlerBudgets
 from .fetch import Fetch, Kind
 from .flight import Flight, Phase
@@ -105,6 +106,10 @@ class Collapsing:
             yield from self.warm(outsider, now, answer)
 
     def pass_on(self, request: Request, now: float, reason: Reason | None = None) -> Fetch | Answer:
+        if (rule := self._policy.rule(request)).status_page:
+            if rule.local_only and not is_local(request):
+                return Answer(request, own_reply(403, Reason.LOCAL_ONLY, now))
+            reason = Reason.STATUS_PAGE
         reason = reason or (request.profile.passes if request.line.reads else None) or Reason.METHOD
         return self._refusal(request, now) or Fetch(Kind.PASS, request, now, self._origin, request, reason)
 

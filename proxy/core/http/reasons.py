@@ -17,11 +17,12 @@ class Reason(Enum):
     # The request rules the store out.
     DISABLED = "the cache is off (cache.enabled)"
     RULE = "a rule in cache.rules bypasses this path"
+    STATUS_PAGE = "the path is a web server's status page"
     METHOD = "the method is not GET"
     BODY = "the request has a body"
     UPGRADE = "the request opens a WebSocket"
     COOKIE = "the request has a cookie that may name someone"
-    NEEDS_COOKIES = "the request has cookies and its answer cannot be shared"
+    NEEDS_COOKIES = "the request has cookies or a bot's signature, and its answer cannot be shared"
     VARIANTS = "the URL is stored for too many other values of the varying cookies"
     IDENTITY = "the request has a header that may name someone"
     AUTHORIZATION = "the request has Authorization and the response does not say public"
@@ -55,6 +56,7 @@ class Reason(Enum):
     CRAWLER_BUDGET = "this kind of crawler has used its budget"
     BAD_REQUEST = "the request is malformed or past a limit"
     FORBIDDEN = "this address may not purge"
+    LOCAL_ONLY = "a status page is only for this machine, unless a rule in cache.rules has public = true"
     GONE = "the visitor hung up"
 
     def __init__(self, _: str) -> None:
