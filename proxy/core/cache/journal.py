@@ -4,7 +4,7 @@ from collections import deque
 from itertools import takewhile
 
 from ..request.profile import Key
-from .purge import Purge, plain_spelling
+from .purge import MOST_PURGE_BYTES, Purge, plain_spelling
 
 MOST_PURGES = 20_000
 _MOST_WIDE = 1000
@@ -20,6 +20,7 @@ class Journal:
         self._pages: deque[int | None] = deque()  # one for each purge; None for a wide one
         self._latest: dict[int, int] = {}
         self._wide: deque[tuple[int, Purge]] = deque()
+        self._wide_bytes = 0
 
     def add(self, purge: Purge) -> None:
         self.position += 1
@@ -27,12 +28,17 @@ class Journal:
         self._pages.append(page)
         if page is None:
             self._wide.append((self.position, purge))
+            self._wide_bytes += purge.size
         else:
             self._latest[page] = self.position
-        while len(self._pages) > MOST_PURGES or len(self._wide) > _MOST_WIDE:
+        while (
+            len(self._pages) > MOST_PURGES
+            or len(self._wide) > _MOST_WIDE
+            or self._wide_bytes > MOST_PURGE_BYTES
+        ):
             self.floor += 1
             if (oldest := self._pages.popleft()) is None:
-                self._wide.popleft()
+                self._wide_bytes -= self._wide.popleft()[1].size
             elif self._latest[oldest] == self.floor:
                 del self._latest[oldest]
 

@@ -14,6 +14,7 @@ from .path_rules import same_host
 
 Scope = Literal["url", "prefix", "tag", "all"]
 
+MOST_PURGE_BYTES = 2 << 20  # in any one list of purges
 _LONGEST_SPELLING = 2048
 
 
@@ -45,6 +46,13 @@ def _slashed(unescaped: str) -> str:
     return f"{path.rstrip('/')}/{mark}{query.replace('+', ' ')}"
 
 
+def _split(url: str, base: str = "") -> SplitResult:
+    try:
+        return urlsplit(urljoin(base, url))
+    finally:
+        urlsplit.cache_clear()  # type: ignore[attr-defined]  # it keeps 128 URLs, whatever their length
+
+
 def _target_of(url: SplitResult) -> str:
     return (url.path or "/") + (f"?{url.query}" if url.query else "")
 
@@ -67,12 +75,17 @@ class Purge:
         if self.scope == "prefix":
             self._start = _slashed(value) if value.endswith("/") or "?" in value else value.casefold()
 
+    @property
+    def size(self) -> int:
+        """About the bytes that its value takes, which a long list of tags makes many."""
+        return 2 * len(self.value) + 50 * len(self._tags)
+
     @classmethod
     def of_url(cls, url: str, prefix: bool = False, soft: bool = False, page_of: PageOf = page_of) -> "Purge":
         """`url` is a whole URL, or a path for every host. Raises ValueError."""
         host = None
         if not url.startswith("/"):
-            parts = urlsplit(url)
+            parts = _split(url)
             if parts.scheme not in ("http", "https") or not parts.hostname:
                 raise ValueError(f"{url!r} is neither a path nor an http or https URL")
             host = parts.netloc.rpartition("@")[2].encode("idna").decode().lower()
@@ -105,7 +118,7 @@ class Purge:
         values = response.values if response else {}
         for name in values.keys() & (b"location", b"content-location"):
             try:
-                url = urlsplit(urljoin(request.profile.site + request.line.target, values[name].decode()))
+                url = _split(values[name].decode(), request.profile.site + request.line.target)
             except ValueError:
                 continue
             if url.netloc.lower() == host:

@@ -6,7 +6,7 @@ from ..request.profile import Key
 from ..request.request import Request
 from .entry import Entry
 from .eviction import Queues
-from .purge import Purge, plain_spelling
+from .purge import MOST_PURGE_BYTES, Purge, plain_spelling
 
 MOST_VARIANTS = 32
 _MOST_PENDING_PURGES = 512
@@ -115,7 +115,10 @@ class Store:
                 for entry in self.variants(key):
                     self._apply(purge, entry, now)
             return
-        while len(self._pending) >= _MOST_PENDING_PURGES:
+        pending = self._pending
+        while (
+            len(pending) >= _MOST_PENDING_PURGES or sum(each.size for each, _ in pending) > MOST_PURGE_BYTES
+        ):
             self.sweep(1000)
         self._pending.append((purge, now))
         self._serial += 1

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from secrets import token_hex
 
-from ...core.cache.purge import Purge
+from ...core.cache.purge import MOST_PURGE_BYTES, Purge
 from ...core.request.profile import Key
 from .messages import Notice
 
@@ -39,7 +39,9 @@ class Outbox:
 
     def add(self, purge: Purge, wants_receipts: bool = False) -> Notice:
         """The notice that will carry it, which may be one that is waiting already."""
-        if len(self._notices) >= MOST_UNDELIVERED:
+        # Only a list of tags has no bound of its own.
+        held = sum(each.size for _, each in self._notices.values()) if purge.scope == "tag" else 0
+        if len(self._notices) >= MOST_UNDELIVERED or held > 4 * MOST_PURGE_BYTES:
             self._notices, self._unsent = {}, {}
             self.add(Purge("all"))
             self._rewrite()

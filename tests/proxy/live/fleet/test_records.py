@@ -123,3 +123,11 @@ def test_a_peer_can_name_only_logs_and_copies_of_history():
 
     assert holdings(LOG)
     assert not any(map(holdings, ("../" + LOG, "model.npz", LOG + "\\n")))
+
+
+def test_an_outbox_of_long_tag_lists_is_full_sooner(tmp_path):
+    outbox, tags = Outbox(tmp_path), " ".join(f"node:{number}" for number in range(5000))
+    for number in range(40):
+        outbox.add(Purge.of_tags(f"{number} {tags}"))
+    assert len(outbox) < 30
+    assert outbox.covers(Key(*SITE, "/"), b" 0 ")
