@@ -15,15 +15,18 @@ from ..config.state import StateFolder
 from .history.database import Damaged, opened, transaction
 from .logs.fields import host_of, split_url
 from .pages import PageOf, page_of
-from .visits.kinds import Kind, kind_of
+from .visits.kinds import LONGEST_PAGE, Kind, kind_by_spelling
 
 FORMAT = 1
 LONGEST_HTML = 1 << 20
 MOST_LINKS = 300
+MOST_LINK_BYTES = 64 << 10  # of one page's links together
 MOST_SOURCES = 50_000
 MOST_BYTES = 128 << 20
 
 _MOST_ANCHORS = 2000
+# No longer URL names a page. urllib would remember the last 128 that it was given, whatever their length.
+_LONGEST_URL = LONGEST_PAGE + 300
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS links (
     host TEXT, page TEXT, saved REAL, bytes INTEGER, targets TEXT, UNIQUE (host, page)
@@ -49,13 +52,16 @@ def links_in(html: bytes, host: str, page: str, page_of: PageOf = page_of) -> li
         # A file on disk has no host, yet generators often write its links in full.
         site = split_url(canonical.attributes["href"] or "")[0]
     site = site or "site.invalid"
-    base = f"http://{site}{page}"
-    if declared := tree.css_first("base[href]"):
-        base = _joined(base, declared.attributes["href"] or "") or base
+    base = f"http://{site}{page.partition('?')[0]}"
+    if (declared := tree.css_first("base[href]")) and (href := declared.attributes["href"]):
+        base = _joined(base, href) or base
     found: dict[str, None] = {}
+    room = MOST_LINK_BYTES
     for anchor in islice(tree.css("a[href]:not([download]), area[href]"), _MOST_ANCHORS):
         target = _target_at(_joined(base, anchor.attributes["href"] or ""), site)
-        if target and (target := page_of(target)) != page:
+        if target and (target := page_of(target)) != page and target not in found:
+            if (room := room - len(target)) < 0:
+                break
             found[target] = None
             if len(found) == MOST_LINKS:
                 break
@@ -64,8 +70,11 @@ def links_in(html: bytes, host: str, page: str, page_of: PageOf = page_of) -> li
 
 def _joined(base: str, href: str) -> str:
     path, mark, query = href.strip().partition("#")[0].partition("?")
+    href = path.replace("\\", "/") + mark + query
+    if len(base) > _LONGEST_URL:
+        base = "/".join(base[:_LONGEST_URL].split("/")[:3]) if href.startswith("/") else ""
     try:
-        return urljoin(base, path.replace("\\", "/") + mark + query)
+        return urljoin(base, href) if 0 < len(href) <= _LONGEST_URL else ""
     except ValueError:
         return ""
 
@@ -80,7 +89,7 @@ def _target_at(url: str, site: str) -> str | None:
     target = quote(parts.path or "/", _PATH_SAFE)
     if parts.query:
         target += "?" + quote(parts.query, _QUERY_SAFE)
-    return target if kind_of(target) is Kind.PAGE else None
+    return target if kind_by_spelling(target) is Kind.PAGE else None
 
 
 def links_in_folder(folder: Path, page_of: PageOf = page_of) -> Iterator[tuple[str, list[str]]]:

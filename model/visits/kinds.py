@@ -9,6 +9,7 @@ from ..logs.record import Record
 LONGEST_PAGE = 2048
 VIEW_STATUSES = (200, 304)
 
+_LONGEST_REMEMBERED = 256
 _HTML = ("text/html", "application/xhtml+xml")
 _ASSETS = "apng avif bmp css cur eot gif htc ico jpe jpeg jpg js mjs otf png svg ttf webp woff woff2 xbm"
 _FILES = (
@@ -35,8 +36,12 @@ _KIND_OF_EXTENSION: dict[str, Kind] = dict.fromkeys(_FILES.split(), Kind.OTHER)
 _KIND_OF_EXTENSION.update(dict.fromkeys(_ASSETS.split(), Kind.ASSET))
 
 
-@lru_cache(maxsize=1 << 15)
 def kind_of(target: str) -> Kind:
+    """For a log's targets, which recur. Only short ones are remembered, which bounds the memory."""
+    return _remembered_kind(target) if len(target) <= _LONGEST_REMEMBERED else kind_by_spelling(target)
+
+
+def kind_by_spelling(target: str) -> Kind:
     path = target.partition("?")[0]
     if path == "/robots.txt":
         return Kind.ROBOTS_TXT
@@ -44,6 +49,9 @@ def kind_of(target: str) -> Kind:
     if kind is Kind.PAGE and (not can_name_page(target) or _ENDPOINT.search(target)):
         return Kind.OTHER
     return kind
+
+
+_remembered_kind = lru_cache(maxsize=1 << 15)(kind_by_spelling)
 
 
 def can_name_page(target: str) -> bool:

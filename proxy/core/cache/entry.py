@@ -1,6 +1,7 @@
 """One stored response, with all that can be worked out before it is asked for."""
 
 from functools import lru_cache
+from sys import getsizeof
 
 from ....config.settings import Settings
 from ..http.codings import CHOICES, GZIP, PLAIN
@@ -12,6 +13,7 @@ from ..http.reply import Reply, cache_status
 from ..http.response import BODILESS, TAG_HEADERS, Response
 from ..request.request import Request
 from .freshness import is_for_anyone
+from .purge import plain_spelling
 from .record import ACCEPT_ENCODING, Record, VariantKey, is_recodable
 
 # RFC 9110 §15.4.5. A browser keeps the other fields from its own copy.
@@ -147,8 +149,10 @@ class Entry:
                 next((bodies[c] for c in choice if c in bodies), None) for choice in CHOICES
             )
         texts = (self._fields, self.tags, self.links or b"", self.partition, *self.key, self.accept or b"")
+        spelling = plain_spelling(self.key.page)  # by which the store finds it for a purge
         self.size = (
             _ENTRY_OVERHEAD
+            + (0 if spelling is self.key.page else getsizeof(spelling))
             + sum(map(len, (*texts, *self.variants, *filter(None, self.selector))))
             + sum(
                 _BODY_OVERHEAD + len(body.content) * 9 // 8 + 2 * len(body.block) for body in bodies.values()

@@ -7,6 +7,7 @@ from .changing import CHANGING, Values
 from .header_policy import HeaderPolicy, Role
 
 _WRITTEN_ANEW = frozenset((b"x-forwarded-for", b"x-forwarded-proto", b"referer"))
+_LONGEST_REMEMBERED = 2048  # of a block
 
 
 class Onward:
@@ -23,7 +24,8 @@ class Onward:
 
     def serialised(self, without: frozenset[bytes] | None, values: Values) -> bytes:
         """All fields: as they came for None, else for a shared fetch and less those named."""
-        steady, changing = _split(self, without)
+        split = _remembered_split if len(self.block) <= _LONGEST_REMEMBERED else _split
+        steady, changing = split(self, without)
         return steady + serialise([(name, values[place]) for name, place in changing])
 
     def _kept(self, shared: bool) -> list[tuple[bytes, bytes, int | None]]:
@@ -48,7 +50,6 @@ class Onward:
         return kept
 
 
-@lru_cache(512)
 def _split(onward: Onward, without: frozenset[bytes] | None) -> tuple[bytes, list[tuple[bytes, int]]]:
     """The steady fields serialised, and the places of the changing ones."""
     kept = [f for f in onward._kept(without is not None) if f[0].lower() not in (without or ())]
@@ -56,3 +57,6 @@ def _split(onward: Onward, without: frozenset[bytes] | None) -> tuple[bytes, lis
         serialise((name, value) for name, value, place in kept if place is None or value),
         [(name, place) for name, value, place in kept if place is not None and not value],
     )
+
+
+_remembered_split = lru_cache(512)(_split)

@@ -31,7 +31,7 @@ _NO_DIRECTIVES: Directives = {}
 
 # One copy of each for the many profiles, and stored keys, that hold it.
 _ACCEPTS, _TEXTS = Memo(bytes), Memo(bytes.decode)
-_NAMES = Memo(lambda names: tuple(names.split()))
+_NAMES = Memo(lambda names: tuple(_ACCEPTS[name] for name in names.split()))
 
 
 class Key(NamedTuple):

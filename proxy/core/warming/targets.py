@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 MOST_TARGETS = 5000
 _MOST_HOSTS = 64
 _MOST_AUDIENCES = 256
+_LONGEST_FIELDS = 4096  # of a visitor who is kept to stand for an audience
 _UNKNOWN_LIFETIME = 300.0
 
 
@@ -155,7 +156,7 @@ class Targets:
         vary = variants[0].vary if variants else host.vary
         audience, profile = _audience_of(visitor, vary), visitor.profile
         known = self._audiences.get(audience)
-        if known is None or known.visitor is not profile:
+        if (known is None or known.visitor is not profile) and len(profile.onward.block) <= _LONGEST_FIELDS:
             self._audiences[audience] = _Audience(profile, vary)
 
         target = self._targets.pop((audience, page), None)

@@ -19,7 +19,7 @@ from ..clock import time
 from ..jobs import give_way, humble_thread
 
 _MOST_WAITING = 20_000
-_MOST_UNSAVED = 5000
+_MOST_UNSAVED = 4 << 20  # bytes, with 300 for each page
 _BATCH_BYTES = 128 * 1024
 
 _log = logging.getLogger(__name__)
@@ -33,6 +33,7 @@ class Preparer:
         self._waiting: deque[ref[Entry]] = deque(maxlen=_MOST_WAITING)
         self._urgent: dict[Entry, None] = {}  # a visitor waits for each, stored or not
         self._unsaved: dict[tuple[str, str], bytes] = {}
+        self._unsaved_bytes = 0
         self._work = asyncio.Event()
         self._thread = humble_thread("forecache-prepare")
         self._saver = humble_thread("forecache-links")
@@ -60,7 +61,8 @@ class Preparer:
             )
             for entry, (contents, links) in zip(batch, results, strict=True):
                 engine.receive(Prepared(entry, contents, links), time())
-                if links and entry in engine.store and len(self._unsaved) < _MOST_UNSAVED:
+                if links and entry in engine.store and self._unsaved_bytes < _MOST_UNSAVED:
+                    self._unsaved_bytes += 300 + len(entry.key.page) + len(links)
                     self._unsaved[entry.key.host, entry.key.page] = links
             self._run_commands()
 
@@ -76,7 +78,7 @@ class Preparer:
 
     async def save_links(self) -> None:
         """For the trainer. Links that cannot be saved come again when their page is next fetched."""
-        unsaved, self._unsaved = self._unsaved, {}
+        unsaved, self._unsaved, self._unsaved_bytes = self._unsaved, {}, 0
         if unsaved:
             state = StateFolder(self._engine.settings.state)
             await asyncio.wrap_future(self._saver.submit(_save, state, unsaved))
