@@ -21,6 +21,7 @@ class Store:
     def __init__(self, bound: int) -> None:
         self.bound = bound
         self.lent = 0  # bytes of the bound that the model needs; it gets half at most
+        self.in_transit = 0  # bytes of the bound that bodies outside the store are using
         self.evictions = 0
         self._sites: dict[str, dict[str, tuple[Entry, ...]]] = {}  # by site, then by page
         # Keys by page in plain spelling. In many parts, since a sweep has to copy the one that it is at.
@@ -79,7 +80,7 @@ class Store:
         self.trim(entry)
 
     def trim(self, newcomer: Entry | None = None) -> None:
-        capacity = self.bound - min(self.lent, self.bound // 2)
+        capacity = max(self.bound - min(self.lent, self.bound // 2) - self.in_transit, self.bound // 8)
         while self._queues.bytes > capacity:
             self.remove(self._queues.victim(capacity, newcomer))
             self.evictions += 1
