@@ -91,6 +91,10 @@ class Response:
         given = b" ".join([self.values[name] for name in TAG_HEADERS if name in self.values])
         return b" %b " % b" ".join(split_tags(given)) if given else b""
 
+    def relocate(self, location: bytes) -> None:
+        self.values[b"location"] = location
+        self.fields = [(name, location if name.lower() == b"location" else v) for name, v in self.fields]
+
     def updated_by(self, not_modified: "Response", now: float) -> "Response":
         """RFC 9111 §3.2. The fields that describe the stored bytes stay."""
         replaced = not_modified.values.keys() - {b"content-encoding", b"content-range", b"etag"} | {b"age"}
