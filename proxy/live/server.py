@@ -56,8 +56,8 @@ class Server:
         self._cookie_record = CookieRecord(state, engine)
         self.crawling = Crawling(engine, log, verifier)
         self.traffic = traffic = Traffic(log, self.crawling.count)
-        self.origin = Origin(settings)
-        self.listener = Listener(engine, traffic, self.run_commands)
+        self.listener = listener = Listener(engine, traffic, self.run_commands)
+        self.origin = Origin(settings, listener.room, listener.transit)
         self._preparer = Preparer(engine, self.run_commands)
         self._advice = Advice(engine, traffic)
         self._certificates = Certificates(settings.tls) if settings.tls.listen else None
@@ -69,7 +69,7 @@ class Server:
             news=lambda: traffic.pages + (fleet.news_from_others() if fleet else 0),
             may_train=lambda: not fleet or fleet.trains,
         )
-        around = Surroundings(engine, self.run_commands, traffic, self.crawling.notes.saw_robots)
+        around = Surroundings(engine, self.run_commands, self.crawling.notes.saw_robots)
         self._handlers: dict[type, Callable[[Any], object]] = {
             Fetch: lambda fetch: self.origin.submit(Exchange(fetch, self.origin, around)),
             Answer: lambda answer: answer.request.caller.answer(*answer),

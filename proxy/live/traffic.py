@@ -22,7 +22,6 @@ class Traffic:
         self.cookies: Counter[bytes] = Counter()
         self.unstored_pages: Counter[Reason] = Counter()
         self.pages = 0
-        self.owed = 0  # bytes of answers that wait in memory for slow visitors
         self.origin_seconds = 0.0
         self._on_crawler = on_crawler
 

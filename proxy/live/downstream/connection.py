@@ -26,9 +26,9 @@ _log = logging.getLogger(__name__)
 
 class Connection(asyncio.Protocol):
     __slots__ = (
-        "_arrived", "_buffer", "_closing", "_held", "_idle", "_listener", "_reading", "_request", "_searched",
-        "_since", "_unsent", "_upload", "_writer", "exchange", "has_ended", "peer", "reader", "secure",
-        "transport",
+        "__weakref__", "_arrived", "_buffer", "_closing", "_held", "_idle", "_listener", "_reading",
+        "_request", "_searched", "_since", "_unsent", "_upload", "_writer", "exchange", "has_ended", "peer",
+        "reader", "secure", "transport",
     )  # fmt: skip
 
     def __init__(self, listener: Listener, secure: bool) -> None:
@@ -43,15 +43,22 @@ class Connection(asyncio.Protocol):
         self._upload: Upload | None = None
         self._searched = self._unsent = 0
         self._since = time()  # the latest progress, for timeouts
+        if secure:
+            listener.room.handshakes.add(self)
+            listener.room.for_visitor()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         listener, self._since = self._listener, time()
         self.transport = cast(asyncio.Transport, transport)
-        self._writer = ResponseWriter(self.transport, listener)
+        self._writer = ResponseWriter(self.transport, listener, self.secure)
         self.peer: str = (transport.get_extra_info("peername") or ("0.0.0.0",))[0].removeprefix("::ffff:")
         self.configure()
+        if self.secure:
+            listener.room.handshakes.discard(self)
         listener.connections.add(self)
-        if len(listener.connections) > listener.limits.connections:
+        self._idle = False  # or it might give way to itself
+        self._idle = listener.room.for_visitor()
+        if not self._idle:
             self._refuse(503, "there are too many connections", Reason.BUSY)
 
     def configure(self) -> None:
@@ -60,17 +67,19 @@ class Connection(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._listener.connections.discard(self)
         self._closing = True
-        self._writer.owe(0)
+        self._writer.back_up(False)
+        self._writer.hold(None)
         self._abandon()
 
     def pause_writing(self) -> None:
-        self._writer.is_backed_up, self._idle = True, False
+        self._idle = False
+        self._writer.back_up(True)
         if self.exchange is not None:
             self.exchange.pace()
 
     def resume_writing(self) -> None:
-        self._writer.is_backed_up, self._since = False, time()
-        self._writer.owe(len(self._writer.rest or b""))
+        self._since = time()
+        self._writer.back_up(False)
         if self.exchange is not None:
             self.exchange.pace()
         self._listener.soon(self.advance)
@@ -324,7 +333,7 @@ class Connection(asyncio.Protocol):
         unread = unread or self._upload is not None or bool(self._buffer)
         self._buffer.clear()
         if unread and not self.has_ended and not self.transport.is_closing():
-            self._writer.close_after_draining(self.secure)
+            self._writer.close_after_draining()
         else:
             self.transport.close()
 
@@ -342,6 +351,21 @@ class Connection(asyncio.Protocol):
         self._abandon()
         self.transport.writelines((with_lines(reply.head, b"Connection: close\r\n"), reply.body or b""))
         self._close(unread=True)
+
+    @property
+    def idle_since(self) -> float | None:
+        """None while it has a request to read or to answer."""
+        return self._since if self._idle or self._closing else None
+
+    def give_way(self) -> bool:
+        """Frees its descriptor at once, unless a request or the end of an answer would be lost."""
+        if not self._writer.is_quiet:
+            return False
+        self._closing, self._idle = True, False
+        if self.secure:
+            self.transport.close()  # says goodbye, and would wait for the visitor's
+        self.transport.abort()
+        return True
 
     def close_if_at_rest(self, now: float) -> None:
         """For a stop. A connection used a moment ago may have its next request on the wire."""

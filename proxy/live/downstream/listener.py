@@ -8,7 +8,8 @@ from ...core.engine import Engine
 from ...core.request.reader import RequestReader
 from ..clock import time
 from ..traffic import Traffic
-from .downstream import Downstream
+from .room import Room
+from .transit import Transit
 
 
 class Listener:
@@ -16,7 +17,8 @@ class Listener:
         self.engine = engine
         self.traffic = traffic
         self.run_commands = run_commands
-        self.connections: set[Downstream] = set()
+        self.room, self.transit = Room(engine.settings.limits), Transit(engine.store)
+        self.connections = self.room.connections
         self.arrivals: list[Any] = []  # connections that were idle and now have bytes for the next turn
         self.soon = asyncio.get_running_loop().call_soon
         self.stopping = False
@@ -26,6 +28,7 @@ class Listener:
         """Takes up the engine's settings, on open connections too."""
         settings, headers = self.engine.settings, self.engine.policy.headers
         self.limits = settings.limits
+        self.room.configure(settings.limits)
         self.usual_head = min(8192, settings.limits.head_size)  # more in one read is hardly one known head
         self._readers = {
             (secure, trusted): RequestReader(
@@ -41,6 +44,7 @@ class Listener:
         return self._readers[secure, peer in self.engine.policy.headers.proxies]
 
     async def check_times(self) -> None:
+        self.transit.settle()
         for position, connection in enumerate(list(self.connections), 1):
             if connection in self.connections:
                 connection.check_time(time())

@@ -6,6 +6,7 @@ import socket
 import struct
 import termios
 from contextlib import suppress
+from typing import cast
 
 from ...core.http.fields import by_name, serialise
 from ...core.http.reasons import Outcome
@@ -14,9 +15,10 @@ from ...core.http.response import Response
 from ...core.request.request import Request
 from ..clock import wall_time
 from .listener import Listener
+from .transit import LARGEST_PIECE
 from .upload import LAST_CHUNK, as_chunk
 
-PIECE = 512 * 1024  # a stored body is written this much at a time, since TLS copies what it is given
+PIECE = 512 * 1024  # a stored body is written this much at a time
 _LINGER, _LINGER_OVER_TLS = 5, 0.5
 _OWN = Outcome.REFUSED  # such a reply comes dated by the engine's steady clock
 
@@ -25,8 +27,9 @@ class ResponseWriter:
     __slots__ = (
         "_chunked",
         "_head",
+        "_held",
         "_listener",
-        "_owed",
+        "_secure",
         "is_backed_up",
         "keeps",
         "reply",
@@ -35,13 +38,14 @@ class ResponseWriter:
         "transport",
     )
 
-    def __init__(self, transport: asyncio.Transport, listener: Listener) -> None:
-        self.transport, self._listener = transport, listener
+    def __init__(self, transport: asyncio.Transport, listener: Listener, secure: bool) -> None:
+        self.transport, self._listener, self._secure = transport, listener, secure
         self.is_backed_up = self._chunked = False
         self.keeps = True  # the connection outlives this answer
         self.reply: Reply | None = None  # once an answer has begun that takes more than one write
         self.rest: memoryview | None = None  # of a whole reply's body
-        self.sent = self._owed = 0
+        self.sent = 0
+        self._held: bytes | None = None  # the body that the transport's buffer is a view of
         self._head = b""  # goes with the first piece of a stream
 
     def send_at_once(self, request: Request, reply: Reply) -> bool:
@@ -62,23 +66,38 @@ class ResponseWriter:
         if reply.outcome is _OWN:
             reply = reply.dated(wall_time())
         whole = memoryview(b"" if request.line.method == "HEAD" else reply.body or b"")
-        self.reply, self.rest, self.sent = reply, whole[PIECE:], min(len(whole), PIECE)
-        self.transport.writelines((self._head_for(request, reply.head, may_keep), whole[:PIECE]))
-        self.owe(len(whole))
+        size = self._piece
+        self.reply, self.rest, self.sent = reply, whole[size:], min(len(whole), size)
+        if self.rest:
+            self._buffer_little()
+            self.hold(cast(bytes, whole.obj), request)
+        self.transport.writelines((self._head_for(request, reply.head, may_keep), whole[:size]))
 
     def send_rest(self) -> bool:
         """Returns whether all of it has gone."""
         while self.rest and not self.is_backed_up and not self.transport.is_closing():
-            piece, self.rest = self.rest[:PIECE], self.rest[PIECE:]
+            size = self._piece
+            piece, self.rest = self.rest[:size], self.rest[size:]
             self.sent += len(piece)
             self.transport.write(piece)
-        if not self.rest:
-            self.owe(0)
+        if not self.rest and not self.is_backed_up:
+            self.hold(None)
         return not self.rest
+
+    @property
+    def _piece(self) -> int:
+        """TLS copies what it is given."""
+        return self._listener.transit.piece if self._secure else PIECE
+
+    def _buffer_little(self) -> None:
+        """The kernel's buffer keeps the line busy. Ours would only add to what a stalled visitor costs."""
+        if not self.transport.is_closing():
+            self.transport.set_write_buffer_limits(1, 0)
 
     def open_stream(self, request: Request, reply: Reply, has_end: bool, may_keep: bool) -> None:
         """`has_end` is whether the head states a length."""
         self.reply, self.sent = reply, 0
+        self._buffer_little()
         if reply.status == 101:
             self._chunked = self.keeps = False
             self._head = with_lines(reply.head, b"Connection: upgrade\r\nUpgrade: websocket\r\n")
@@ -89,9 +108,10 @@ class ResponseWriter:
 
     def stream(self, pieces: list[bytes], done: bool) -> None:
         size, head, self._head = sum(map(len, pieces)), self._head, b""
+        if self.sent <= LARGEST_PIECE < self.sent + size:
+            # Left alone, the kernel takes megabytes for each visitor who has stopped reading.
+            self._set_option(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, LARGEST_PIECE)
         self.sent += size
-        if self.is_backed_up:
-            self.owe(self._owed + size)
         if self._chunked:
             pieces = [*as_chunk(pieces), LAST_CHUNK] if done else as_chunk(pieces)
         if not self.transport.is_closing():
@@ -110,10 +130,19 @@ class ResponseWriter:
             or bool(self.reply and b"content-length" in by_name(self.reply.fields))
         )
 
-    def owe(self, size: int) -> None:
-        """Keeps count of the bytes that are in memory only because this visitor is slow."""
-        self._listener.traffic.owed += size - self._owed
-        self._owed = size
+    def back_up(self, is_backed_up: bool) -> None:
+        self._listener.transit.slow_visitors += is_backed_up - self.is_backed_up
+        self.is_backed_up = is_backed_up
+        if not is_backed_up and not self.rest:
+            self.hold(None)
+
+    def hold(self, body: bytes | None, request: Request | None = None) -> None:
+        """Tells which stored body, if any, this visitor keeps in memory."""
+        if self._held is not None:
+            self._listener.transit.release(self._held)
+        self._held = body
+        if body is not None and request is not None:
+            self._listener.transit.hold(body, request.key)
 
     def _head_for(self, request: Request, head: bytes, may_keep: bool) -> bytes:
         """Decides whether the connection outlives this answer, and has the head say so."""
@@ -124,24 +153,36 @@ class ResponseWriter:
             return with_lines(head, b"Connection: close\r\n")
         return head if http11 else with_lines(head, b"Connection: keep-alive\r\n")
 
-    def close_after_draining(self, secure: bool) -> None:
+    def close_after_draining(self) -> None:
         """Closing on unread bytes sends a reset, which can overtake the answer."""
         self.transport.resume_reading()
         if self.transport.can_write_eof():
             self.transport.write_eof()
-        asyncio.get_running_loop().call_later(_LINGER_OVER_TLS if secure else _LINGER, self.transport.close)
+        linger = _LINGER_OVER_TLS if self._secure else _LINGER
+        asyncio.get_running_loop().call_later(linger, self.transport.close)
 
     def reset(self) -> None:
-        with suppress(OSError, AttributeError):  # already closed
-            no_linger = struct.pack("ii", 1, 0)
-            self.transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, no_linger)
+        self._set_option(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         self.transport.abort()
+
+    def _set_option(self, level: int, option: int, value: int | bytes) -> None:
+        with suppress(OSError, AttributeError):  # already closed
+            self.transport.get_extra_info("socket").setsockopt(level, option, value)
+
+    @property
+    def is_quiet(self) -> bool:
+        """Whether no byte is on its way in either direction."""
+        is_writing = self.transport.get_write_buffer_size() or (self._secure and self.unacknowledged())
+        return not is_writing and not self._queued(termios.FIONREAD)
 
     def unacknowledged(self) -> int:
         """Bytes that the kernel still holds. They show progress that a transport's own buffer hides."""
+        return self._queued(termios.TIOCOUTQ)
+
+    def _queued(self, queue: int) -> int:
         try:
             number = self.transport.get_extra_info("socket").fileno()
-            return struct.unpack("i", fcntl.ioctl(number, termios.TIOCOUTQ, bytes(4)))[0]
+            return struct.unpack("i", fcntl.ioctl(number, queue, bytes(4)))[0]
         except (OSError, AttributeError, ValueError):
             return 0
 

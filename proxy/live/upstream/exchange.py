@@ -7,17 +7,16 @@ from typing import NamedTuple
 from ...core.engine import Engine
 from ...core.events import Abandoned, Complete, Failed, Head
 from ...core.fetch.fetch import Fetch, Kind
+from ...core.fetch.redirects import public_location
 from ...core.http.reasons import Reason
 from ...core.http.response import BODILESS, Response
 from ..clock import time
 from ..downstream.downstream import Downstream
-from ..traffic import Traffic
 from .connection import OriginConnection, Pool
+from .spool import Spool, without_room
 
 _ENDLESS_TIMEOUT = 3600
 _HELD_UP_BY_VISITOR = 5
-_LEAST_COLLECTING = 64 << 20
-_LARGE_BODY = 256 * 1024
 _LONGEST_ROBOTS = 512 * 1024
 
 _log = logging.getLogger(__name__)
@@ -28,14 +27,14 @@ class Surroundings(NamedTuple):
 
     engine: Engine
     run_commands: Callable[[], None]
-    traffic: Traffic
     on_robots: Callable[[str, Response, bytes], None]
 
 
 class Exchange:
     __slots__ = (
-        "_answered", "_around", "_body", "_connection", "_most", "_origin", "_paused", "_response", "_robots",
-        "_size", "_streaming", "_visitor", "fetch", "is_endless", "is_sent", "is_tunnel", "retried",
+        "_answered", "_around", "_connection", "_is_behind", "_is_whole", "_most", "_origin", "_paused",
+        "_response", "_robots", "_spool", "_streaming", "_visitor", "fetch", "is_endless", "is_sent",
+        "is_tunnel", "retried",
     )  # fmt: skip
 
     def __init__(self, fetch: Fetch, origin: Pool, around: Surroundings) -> None:
@@ -44,8 +43,9 @@ class Exchange:
         self.is_sent = not fetch.request.profile.framing.body_length
         self._connection: OriginConnection | None = None
         self._response: Response | None = None
-        self._body: list[bytes] | None = None  # while it is being collected for the store
-        self._size = self._most = 0
+        self._most: int | None = None  # while the body is being collected for the store
+        self._spool: Spool | None = None  # then, and until the visitor has had all that was collected
+        self._is_behind = self._is_whole = False
         self._robots: bytearray | None = None
         self._visitor: Downstream | None = None
         if fetch.visitor is not None and fetch.visitor.caller.awaits(fetch.visitor):
@@ -126,23 +126,32 @@ class Exchange:
             self._take_head(response)
         if self._robots is not None:
             self._copy_robots(self._robots, pieces, done)
-        if self._body is not None:
-            self._collect(self._body, pieces, done)
+        self._is_whole = done
+        if self._spool is not None:
+            self._is_behind = self._visitor is not None and (self._is_behind or self._visitor.is_backed_up)
+            self._collect(self._spool, pieces, done)
+        if self._is_behind:
+            return
         if self._visitor is not None:
             self._visitor.stream(pieces, done)
             if self.is_tunnel and response:
                 self.origin_drained()
-        elif self._body is None:
+        elif self._most is None:
             self._drop()
 
     def _take_head(self, response: Response) -> None:
         line, visitor, self._answered = self.fetch.request.line, self._visitor, time()
+        if location := public_location(self.fetch, response):
+            response.relocate(location)
         reply, most = self._around.engine.receive_head(Head(self.fetch, response), self._answered)
         self._response = response
         if line.page == "/robots.txt" and line.is_get:
             self._robots = bytearray()
         if most is not None:
-            self._body, self._most = [], most
+            self._spool, self._most = Spool(self._origin.transit, self.fetch.request.key), most
+            if not self._spool.reserve(response.length or 0):
+                self._report(Abandoned(self.fetch, Reason.BUSY))
+                reply = reply and without_room(reply)
         if reply is None or visitor is None:
             self._part_from_visitor()
             return
@@ -159,14 +168,13 @@ class Exchange:
             self._part_from_visitor()
             visitor.stream([], done=True)
 
-    def _collect(self, body: list[bytes], pieces: list[bytes], done: bool) -> None:
-        size, most = sum(map(len, pieces)), max(_LEAST_COLLECTING, 2 * self._most)
-        body += pieces
-        self._size += size
-        self._origin.collecting += size
-        if done or self._size > self._most:
-            self._report(Complete(self.fetch, b"".join(body)))
-        elif self._size > _LARGE_BODY and self._origin.collecting + self._around.traffic.owed > most:
+    def _collect(self, spool: Spool, pieces: list[bytes], done: bool) -> None:
+        spool.add(pieces, is_sent=not self._is_behind)
+        if self._most is None:
+            return
+        if done or spool.size > self._most:
+            self._report(Complete(self.fetch, self._stop_collecting()))
+        elif not spool.reserve(spool.size):
             self._report(Abandoned(self.fetch, Reason.BUSY))
 
     def _copy_robots(self, copy: bytearray, pieces: list[bytes], done: bool) -> None:
@@ -177,16 +185,38 @@ class Exchange:
             self._around.on_robots(self.fetch.request.profile.host, self._response, bytes(copy))
 
     def _report(self, end: Complete | Abandoned | Failed) -> None:
-        self._origin.collecting -= self._size
-        self._body, self._size = None, 0
+        self._stop_collecting()
         self._around.engine.receive(end, time())
         self.pace()
 
+    def _stop_collecting(self) -> bytes:
+        """Returns what was collected."""
+        if self._spool is None or self._most is None:
+            return b""
+        content, self._most = self._spool.seal(), None
+        self._close_spool()
+        return content
+
+    def _close_spool(self) -> None:
+        if self._spool is not None and self._most is None and not self._is_behind:
+            self._spool.close()
+            self._spool = None
+
+    def _catch_up(self) -> None:
+        while self._is_behind and self._spool and self._visitor and not self._visitor.is_backed_up:
+            pieces = self._spool.take()
+            self._is_behind = not self._spool.is_drained
+            self._close_spool()
+            self._visitor.stream(pieces, self._is_whole and not self._is_behind)
+
     def pace(self) -> None:
         """A body for the store is read at the origin's pace, any other at the visitor's."""
-        paused = self._body is None and self._visitor is not None and self._visitor.is_backed_up
+        self._catch_up()
+        paused = self._most is None and self._visitor is not None and self._visitor.is_backed_up
         if self._connection is not None and paused != self._paused and (self._streaming or not paused):
             self._paused, self._connection.since = paused, time()
+            if not self.is_endless:
+                (self._origin.set_aside if paused else self._origin.count_again)(self)
             transport = self._connection.transport
             if not transport.is_closing():
                 (transport.pause_reading if paused else transport.resume_reading)()
@@ -194,10 +224,10 @@ class Exchange:
     # Endings
 
     def visitor_left(self) -> None:
-        self._visitor = None
+        self._lose_visitor()
         # A write that has reached the origin is seen out, since its answer invalidates what it changed.
         sees_out = self.fetch.kind is not Kind.PASS or (self.fetch.request.line.writes and self.is_sent)
-        if self._body is None and (self._streaming or not sees_out):
+        if self._most is None and (self._streaming or not sees_out):
             self._drop()
 
     def failed(self, fault: Reason, may_retry: bool = False) -> None:
@@ -208,6 +238,7 @@ class Exchange:
             return
         if self._response is None or self.fetch in self._around.engine.flights:
             self._report(Failed(self.fetch, fault))
+        self._stop_collecting()
         if self._visitor is not None and self._streaming:
             self._visitor.cut()
         self._part_from_visitor()
@@ -216,7 +247,11 @@ class Exchange:
     def _part_from_visitor(self) -> None:
         if self._visitor is not None:
             self._visitor.exchange = None
-            self._visitor = None
+        self._lose_visitor()
+
+    def _lose_visitor(self) -> None:
+        self._visitor, self._is_behind = None, False
+        self._close_spool()
 
     def _drop(self) -> None:
         connection, self._connection = self._connection, None
@@ -234,7 +269,7 @@ class Exchange:
                 origin.set_aside(self)
         elif now - connection.since > (_ENDLESS_TIMEOUT if self.is_endless else timeout):
             connection.fail(Reason.TIMEOUT)
-        elif self._body is not None and now - self._answered > timeout:
+        elif self._most is not None and now - self._answered > timeout:
             self._report(Abandoned(self.fetch, Reason.STREAM))
             if self._visitor is None:
                 self._drop()

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import ssl
 from collections import deque
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -11,16 +12,16 @@ from ....config.errors import UserError
 from ....config.settings import Settings
 from ...core.http.reasons import Reason
 from ..clock import time
+from ..downstream.complaints import Complaints
+from ..downstream.room import Room
+from ..downstream.transit import Transit
 from ..tasks import Tasks
-from .connection import OriginConnection
+from .connection import OriginConnection, PlainConnection
 from .exchange import Exchange
 
 # Below the 5 s after which Apache and Node close an idle connection. A request that may not be sent
 # twice takes only a connection too young for any server to be closing it.
 _KEEP_IDLE, _KEEP_IDLE_FOR_WRITES = 4.0, 0.5
-_COMPLAIN_EVERY = 60
-
-_log = logging.getLogger(__name__)
 
 
 def origin_tls(settings: Settings) -> ssl.SSLContext | None:
@@ -33,16 +34,16 @@ def origin_tls(settings: Settings) -> ssl.SSLContext | None:
 
 
 class Origin:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, room: Room, transit: Transit) -> None:
         self.fetches = 0
-        self.collecting = 0  # bytes of bodies on their way into the store
+        self._room, self.transit = room, transit
+        self.complaints = Complaints(logging.getLogger(__name__))
         self.exchanges: set[Exchange] = set()  # all that have left the queue
         self._working: set[Exchange] = set()  # those that count against the bound
         self._idle: list[OriginConnection] = []
         self._people: deque[Exchange] = deque()
         self._crawlers: deque[Exchange] = deque()
         self._tasks = Tasks()
-        self._complained = 0.0
         self._admitting = False
         self.configure(settings)
 
@@ -63,12 +64,18 @@ class Origin:
         return self.queued > 0 or len(self._working) >= self.limits.origin_connections
 
     def submit(self, exchange: Exchange) -> None:
-        if not self.is_busy:
+        if not self.is_busy and self._has_descriptor():
             self._start(exchange)
             return
         (self._people if exchange.is_for_person else self._crawlers).append(exchange)
         if self.queued > self.limits.origin_queue:
             (self._crawlers or self._people).pop().failed(Reason.BUSY)
+
+    def _has_descriptor(self) -> bool:
+        return bool(self._idle) or self._room.for_origin()
+
+    def _count_connections(self) -> None:
+        self._room.origin_connections = len(self.exchanges) + len(self._idle)
 
     def _start(self, exchange: Exchange) -> None:
         self.fetches += 1
@@ -78,28 +85,25 @@ class Origin:
         if self._idle and not exchange.retried and time() - self._idle[-1].since < keep:
             exchange.attach(self._idle.pop())
             return
-        if self._idle and len(self._idle) + len(self._working) > self.limits.origin_connections:
-            self._idle[0].close()
+        if self._idle:
+            self._idle[0].close()  # the new one takes its place
+        self._count_connections()
         self._tasks.spawn(self._connect(exchange))
 
     async def _connect(self, exchange: Exchange) -> None:
         loop, parts = asyncio.get_running_loop(), urlsplit(self._url)
+        protocol = partial(OriginConnection if self._tls else PlainConnection, self)
         try:
             async with asyncio.timeout(self.limits.connect_timeout):
                 if parts.scheme == "unix":
-                    opening = loop.create_unix_connection(lambda: OriginConnection(self), parts.path)
+                    opening = loop.create_unix_connection(protocol, parts.path)
                 else:
                     host, port = parts.hostname or "", parts.port or (443 if self._tls else 80)
-                    opening = loop.create_connection(
-                        lambda: OriginConnection(self), host, port, ssl=self._tls
-                    )
+                    opening = loop.create_connection(protocol, host, port, ssl=self._tls)
                 _, connection = await opening
         except (OSError, UnicodeError) as error:
-            if time() - self._complained > _COMPLAIN_EVERY:
-                self._complained = time()
-                _log.error(
-                    "The origin %s cannot be reached: %s", self._url, str(error) or "no answer in time"
-                )
+            cause = str(error) or "no answer in time"
+            self.complaints.say("The origin %s cannot be reached: %s", self._url, cause)
             self.vacate(exchange)
             exchange.failed(Reason.TIMEOUT if isinstance(error, TimeoutError) else Reason.UNREACHABLE)
         else:
@@ -119,9 +123,11 @@ class Origin:
     def forget(self, connection: OriginConnection) -> None:
         if connection in self._idle:
             self._idle.remove(connection)
+            self._count_connections()
 
     def vacate(self, exchange: Exchange) -> None:
         self.exchanges.discard(exchange)
+        self._count_connections()
         self.set_aside(exchange)
 
     def set_aside(self, exchange: Exchange) -> None:
@@ -131,9 +137,12 @@ class Origin:
             self._admitting = True
             asyncio.get_running_loop().call_soon(self._admit)
 
+    def count_again(self, exchange: Exchange) -> None:
+        self._working.add(exchange)
+
     def _admit(self) -> None:
         self._admitting = False
-        while self.queued and len(self._working) < self.limits.origin_connections:
+        while self.queued and len(self._working) < self.limits.origin_connections and self._has_descriptor():
             exchange = (self._people or self._crawlers).popleft()
             if exchange.is_forsaken:
                 exchange.failed(Reason.BUSY)
@@ -148,6 +157,7 @@ class Origin:
                 queue.popleft().failed(Reason.BUSY)
         for exchange in list(self.exchanges):
             exchange.check_time(now)
+        self._admit()  # visitors who have left may have freed descriptors
 
     def close_idle(self) -> None:
         while self._idle:
