@@ -112,6 +112,8 @@ class ResponseWriter:
             # Left alone, the kernel takes megabytes for each visitor who has stopped reading.
             self._set_option(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, LARGEST_PIECE)
         self.sent += size
+        if done and self.sent > LARGEST_PIECE:
+            self._set_option(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 0)  # it would slow later hits
         if self._chunked:
             pieces = [*as_chunk(pieces), LAST_CHUNK] if done else as_chunk(pieces)
         if not self.transport.is_closing():

@@ -4,10 +4,12 @@ import http.client
 import random
 import resource
 import socket
+import ssl
 import threading
 from contextlib import ExitStack
 
 import pytest
+import trustme
 
 from support.bench import page
 from support.proxy import PATIENCE, until
@@ -25,12 +27,14 @@ def stack():
         yield stack
 
 
-def visitor(proxy, stack, target):
+def visitor(proxy, stack, target, trust=None):
     """Has sent a request, and takes in little until its answer is read."""
     connection = stack.enter_context(socket.socket())
     connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 128 * 1024)
     connection.settimeout(PATIENCE)
-    connection.connect(("127.0.0.1", proxy.port))
+    connection.connect(("127.0.0.1", proxy.tls_port if trust else proxy.port))
+    if trust:
+        connection = stack.enter_context(trust.wrap_socket(connection, server_hostname="127.0.0.1"))
     connection.sendall(f"GET {target} HTTP/1.1\r\nHost: site.example\r\n\r\n".encode())
     return connection
 
@@ -138,6 +142,20 @@ def test_short_of_files_the_longest_idle_connections_give_way(origin, proxy, sta
     idle[-1].sendall(b"GET / HTTP/1.1\r\nHost: site.example\r\n\r\n")
     assert head_of(idle[-1]).read() == b"home"
     assert proxy.output.count("limit of 1024 open files") == 1
+
+
+def test_over_tls_idle_connections_give_way_and_slow_readers_do_not(origin, start, stack, tmp_path):
+    authority, trust = trustme.CA(), ssl.create_default_context()
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "site.pem")
+    authority.configure_trust(trust)
+    origin.serves("/file", FILE, **VIDEO)
+    proxy = start(tls={"listen": "127.0.0.1:0", "certificate": tmp_path / "site.pem"})
+    resource.prlimit(proxy.process.pid, resource.RLIMIT_NOFILE, (200, 200))
+    proxy.reload(tls={"listen": "127.0.0.1:0", "certificate": tmp_path / "site.pem"})
+    slow = [head_of(visitor(proxy, stack, "/file", trust)) for _ in range(2)]
+
+    assert all(head_of(visitor(proxy, stack, "/none", trust)).read() == b"none" for _ in range(250))
+    assert all(response.read() == FILE for response in slow)
 
 
 def test_short_of_files_with_none_idle_newcomers_get_503_and_the_others_their_answers(origin, proxy, stack):
