@@ -3,7 +3,7 @@
 from ....model.logs.record import Purpose
 from ..cache.entry import Entry, hidden_fields
 from ..cache.policy import Policy
-from ..http.reasons import Outcome
+from ..http.reasons import Outcome, Reason
 from ..http.reply import Reply, cache_status
 from ..http.response import Response
 from .fetch import Kind
@@ -22,6 +22,8 @@ def relayed(policy: Policy, flight: Flight, response: Response) -> Reply:
     length = (
         [] if response.length is None or status == 204 else [(b"Content-Length", b"%d" % response.length)]
     )
+    if stored and any(purge.covers(flight.request.key, response.tags) for purge in flight.purges):
+        stored, reason = False, Reason.PURGED
     told = cache_status(f"; fwd={flight.forward}; fwd-status={status}{'; stored' * stored}", reason)
     outcome = Outcome.MISS if stored else Outcome.PASS
     return Reply(

@@ -106,6 +106,12 @@ def test_a_page_that_apache_compressed_is_revalidated(start, accept_encoding):
         assert "fwd-status=200" in proxy.get("/", accept_encoding=accept_encoding).cache_status
 
 
+def test_an_answer_that_was_purged_on_its_way_does_not_say_stored(origin, proxy):
+    origin.serves("/", lambda _: proxy.purge(url="/") and page("old", cache_control="max-age=60"))
+
+    assert proxy.get("/").cache_status == "forecache; fwd=uri-miss; fwd-status=200; detail=purged"
+
+
 def test_stats_say_when_the_origin_hangs_and_nobody_waits_for_it_again(origin, start):
     release = threading.Event()
     origin.serves("/", "old", cache_control="max-age=60")
