@@ -40,28 +40,31 @@ class Valkey:
 
 
 class Cable:
-    """One node's way to Valkey."""
+    """One node's way to Valkey. A new connection goes to `valkey`, and `on_call` may hold up each call."""
 
     def __init__(self, valkey):
+        self.valkey, self.on_call = valkey, lambda data: None
         self.is_cut, self._ends = False, []
         cable = self
 
         class Relay(socketserver.BaseRequestHandler):
             def handle(self):
                 if not cable.is_cut:
-                    with socket.create_connection(("127.0.0.1", valkey.port)) as far:
+                    with socket.create_connection(("127.0.0.1", cable.valkey.port)) as far:
                         cable._ends += [self.request, far]
                         threading.Thread(target=cable._carry, args=(far, self.request), daemon=True).start()
-                        cable._carry(self.request, far)
+                        cable._carry(self.request, far, outward=True)
 
         self._server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay)
         self._server.daemon_threads = True
         self.url = f"redis://127.0.0.1:{self._server.server_address[1]}"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
-    def _carry(self, source, target):
+    def _carry(self, source, target, outward=False):
         with suppress(OSError):
             while (data := source.recv(1 << 16)) and not self.is_cut:
+                if outward:
+                    self.on_call(data)
                 target.sendall(data)
             target.shutdown(socket.SHUT_RDWR)
 

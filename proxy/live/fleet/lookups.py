@@ -75,6 +75,8 @@ class Lookups:
             chosen = engine.tiers.choose(lookup, listing.records, time())
             if record := chosen and await self._tier.take(listing, chosen):
                 engine.receive(TierResult(lookup, record), time())
+            elif chosen and lookup.is_reload:
+                continue  # it was replaced meanwhile, and a reload can withdraw only a copy that it has seen
             if lookup not in engine.flights or waits == _MOST_WAITS or lookup.is_reload:
                 break
             lease = self._tier.lease_for(request, listing)

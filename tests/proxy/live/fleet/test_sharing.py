@@ -1,6 +1,5 @@
 import json
 import threading
-import time
 from base64 import urlsafe_b64encode
 from concurrent.futures import ThreadPoolExecutor
 
@@ -116,11 +115,25 @@ def test_a_reload_reaches_the_origin_past_the_shared_copy(trio):
     until(lambda: a.get("/reloaded").text == "mine")
 
 
+def test_a_reload_withdraws_a_shared_copy_that_was_replaced_as_it_read_it(join, origin, cable):
+    a, b = join({}, {"fleet": {"url": cable.url}})
+    share(a, "/page")
+
+    def replace_once(call):
+        if b"HGET\r\n" in call and b"body:" in call:
+            cable.on_call = lambda _: None
+            share(a, "/page", cache_control="no-cache")
+            origin.serves("/page", "mine", cache_control="private")
+
+    cable.on_call = replace_once
+    assert b.get("/page", cache_control="max-age=0").text == "mine"
+    until(lambda: a.get("/page").text == "mine")
+
+
 def test_another_nodes_stale_copy_is_revalidated_or_covers_a_failure(trio):
     a, b, c = trio.nodes
-    trio.origin.serves("/stale", "kept", cache_control="max-age=1", etag='"1"')
+    trio.origin.serves("/stale", "kept", cache_control="max-age=1", age=1, etag='"1"')
     share(a, "/stale")
-    time.sleep(1)
     trio.origin.serves("/stale", "down", 503)
     assert b.get("/stale").text == "kept"
     trio.origin.serves("/stale", "", 304, cache_control=FRESH, etag='"1"')
@@ -131,9 +144,8 @@ def test_another_nodes_stale_copy_is_revalidated_or_covers_a_failure(trio):
 @pytest.mark.parametrize(("status", "control"), [(404, None), (410, "max-age=0"), (200, "private")])
 def test_a_withdrawn_page_covers_no_later_failure_on_any_node(trio, status, control):
     (a, b, c), path = trio.nodes, f"/withdrawn{status}"
-    trio.origin.serves(path, "post", cache_control="max-age=1, stale-if-error=600")
+    trio.origin.serves(path, "post", cache_control="max-age=1, stale-if-error=600", age=1)
     share(a, path)
-    time.sleep(1)
     received = standing(a)["purges_received"]
     trio.origin.serves(path, "gone", status, cache_control=control)
     assert b.get(path).text == "gone"
