@@ -12,8 +12,14 @@ _BLOCK = 0.5
 _SLICE = 500
 _RETRY_AFTER = 0.25
 
-# A head behind this node's position means that the stream was rolled back.
+# A head behind this node's position means that the stream was rolled back. A clock over a second
+# behind this node's reckoning has been set back.
 _STANDING = """
+if string.find(redis.call('INFO', 'replication'), 'role:slave') then
+    return redis.error_reply('ERR it is a replica, and fleet.url must lead to the primary')
+end
+local lost = epoch == ARGV[2] and ARGV[5] - clock() or 0
+if lost > 1000000 then redis.pcall('HINCRBY', meta, 'shift', string.format('%d', lost)) end
 if not epoch or not tonumber(head) or (epoch == ARGV[2] and tonumber(head) < tonumber(ARGV[3])) then
     epoch, head = ARGV[4], 0
     redis.call('DEL', prefix .. 'purges')
@@ -21,7 +27,7 @@ if not epoch or not tonumber(head) or (epoch == ARGV[2] and tonumber(head) < ton
 end
 local oldest = redis.call('XRANGE', prefix .. 'purges', '-', '+', 'COUNT', 1)[1]
 local floor = oldest and tonumber(string.match(oldest[1], '%d+')) - 1 or tonumber(head)
-return {epoch, floor, tonumber(head), unpack(redis.call('TIME'))}
+return {epoch, floor, tonumber(head), clock()}
 """
 
 
@@ -49,6 +55,7 @@ class Follower:
 
     async def join(self) -> None:
         """Catches up with the purges, or drops the store. Raises Alone."""
+        await self._valkey.reconnect()
         while not await self._read(block=False):
             pass
         # A Valkey that is slow, or too full to be written to, stays unused. Its purges are still read.
@@ -64,15 +71,16 @@ class Follower:
         streams = {stream: f"{position}-0"} | (self._read_to if block else {})
         # On one connection, so that what is read comes from the server that was checked.
         pipeline = valkey.client.pipeline(transaction=False)
-        pipeline.eval(PRELUDE + _STANDING, 0, valkey.prefix, valkey.epoch, position, token_hex(8))
-        pipeline.xread(streams, _SLICE, int(1000 * _BLOCK) if block else None)
         began = time()
+        reckoned = int(1e6 * (began + valkey.clock_ahead))
+        pipeline.eval(PRELUDE + _STANDING, 0, valkey.prefix, valkey.epoch, position, token_hex(8), reckoned)
+        pipeline.xread(streams, _SLICE, int(1000 * _BLOCK) if block else None)
         async with valkey.within(2 * valkey.timeout + _BLOCK):
-            (epoch, floor, head, seconds, micros), read = await pipeline.execute()
+            (epoch, floor, head, micros), read = await pipeline.execute()
         if not block:
-            self._read_to = dict.fromkeys(self._readers, f"{int(seconds) * 1000 + int(micros) // 1000 - 1}-0")
+            self._read_to = dict.fromkeys(self._readers, f"{micros // 1000 - 1}-0")
         # Valkey read its clock at some moment of the call. The estimate moves only as far as that proves.
-        theirs = int(seconds) + int(micros) / 1e6
+        theirs = micros / 1e6
         valkey.clock_ahead = min(max(valkey.clock_ahead, theirs - time()), theirs - began)
 
         items = dict(read or ())

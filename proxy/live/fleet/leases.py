@@ -25,7 +25,7 @@ local lease = prefix .. 'lease:' .. args[1]
 local holder, awaited = unpack(redis.call('HMGET', lease, 'holder', 'awaited'))
 if holder == args[2] then
     redis.call('DEL', lease)
-    if awaited then redis.call('XADD', prefix .. 'landings', 'MAXLEN', '~', 2000, '*', 'item', args[3]) end
+    if awaited then append('landings', 2000, args[3]) end
 end
 """
 _RENEW = """

@@ -25,12 +25,24 @@ _OUR_OPTIONS = {"protocol": 2, "decode_responses": False, "legacy_responses": Tr
 
 # An epoch is one unbroken history of purges. A server that restarted, or a replica that took over, may
 # have forgotten some, so an epoch holds only on the server process that began it.
+# The fleet's clock counts microseconds. It is Valkey's, plus all that Valkey's has been set back by.
+# Items are numbered by it where that is the higher number, since a reader passes over a lower one.
 PRELUDE = """
 local prefix = ARGV[1]
 local meta = prefix .. 'meta'
 local server = string.match(redis.call('INFO', 'server'), 'run_id:(%w+)')
 local epoch, head, began_on = unpack(redis.call('HMGET', meta, 'epoch', 'head', 'server'))
 if began_on ~= server then epoch = false end
+local function clock()
+    local time = redis.call('TIME')
+    return time[1] * 1000000 + time[2] + (tonumber(redis.call('HGET', meta, 'shift')) or 0)
+end
+local function append(stream, most, item)
+    local id = string.format('%d-0', clock() / 1000)
+    if redis.pcall('XADD', prefix .. stream, 'MAXLEN', most, id, 'item', item).err then
+        redis.call('XADD', prefix .. stream, 'MAXLEN', most, '*', 'item', item)
+    end
+end
 """
 _IN_EPOCH = """
 if epoch ~= ARGV[2] then return redis.error_reply('ERR it has restarted or lost its data') end
@@ -38,7 +50,7 @@ local args = {unpack(ARGV, 3)}
 """
 # Nobody reads an item that is more than a moment old.
 _TELL = """
-redis.call('XADD', prefix .. args[1], 'MAXLEN', 200, '*', 'item', args[2])
+append(args[1], 200, args[2])
 redis.call('EXPIRE', prefix .. args[1], 60)
 """
 
@@ -61,7 +73,7 @@ class Valkey:
         self.joined = False
         self.fault: str | None = None
         self.outages = 0
-        self.clock_ahead = 0.0  # how far Valkey's clock is ahead of ours
+        self.clock_ahead = 0.0  # how far the fleet's clock is ahead of ours
         try:
             options: dict[str, Any] = {**parse_url(re.sub(r"^valkey", "redis", settings.url)), **_OUR_OPTIONS}
             pool = ConnectionPool(**options)
@@ -115,6 +127,11 @@ class Valkey:
         except (RedisError, OSError) as error:
             self.lose(str(error).rstrip(".") or f"no answer in {seconds:.2g} s")
             raise Alone from None
+
+    async def reconnect(self) -> None:
+        """After a failover the address leads to another server, but open connections do not. Raises Alone."""
+        async with self.within(self.timeout):
+            await self.client.connection_pool.disconnect(inuse_connections=False)
 
     def lose(self, why: str) -> None:
         if self.fault is None:

@@ -3,15 +3,21 @@ import signal
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count
 
 import pytest
 
 from support.bench import page
-from support.fleet import Load, share, standing, until_alone, until_joined
+from support.fleet import Load, Valkey, share, standing, until_alone, until_joined
 from support.proxy import FORECACHE, PATIENCE, free_port, until
 
 FRESH = "max-age=600"
+
+
+@pytest.fixture
+def heir(tmp_path):
+    heir = Valkey(tmp_path / "heir")
+    yield heir
+    heir.kill()
 
 
 def stored_everywhere_then_edited(origin, first, *others):
@@ -182,17 +188,40 @@ def test_a_node_that_is_cut_off_is_reported_though_another_has_its_name(join, ca
     assert a.purge(all=True)["fleet"]["unconfirmed"] == [standing(cut)["node"]]
 
 
-def test_ages_stay_true_when_a_nodes_clock_jumps_after_it_has_joined(join, tmp_path):
-    jump = tmp_path / "jump"
-    (tmp_path / "sitecustomize.py").write_text(
-        f"import os, time\ntime.time = lambda true=time.time: true() + 400 * os.path.exists({str(jump)!r})\n"
-    )
-    wrong, right = join({"environment": {"PYTHONPATH": str(tmp_path)}}, {})
-    jump.touch()
+@pytest.mark.parametrize("read_only", ["yes", "no"])
+def test_nodes_follow_a_failover_while_the_old_primary_lives_on(join, origin, valkey, cable, heir, read_only):
+    a, b = nodes = join(alike=2, fleet={"url": cable.url})
+    stored_everywhere_then_edited(origin, a, b)
+    cable.valkey = heir
+    valkey.client.config_set("replica-read-only", read_only)
+    valkey.client.replicaof("127.0.0.1", heir.port)
+    until(lambda: all("Rejoined" in node.output for node in nodes))
 
-    def age_on_the_wrong_node(target):
-        share(right, target)
-        return int(wrong.get(target).headers["age"])
+    (c,) = join({"fleet": {"url": heir.url}})
+    share(a, "/afterwards")
+    assert b.get("/afterwards").is_hit
+    assert len(c.purge(url="/afterwards")["fleet"]["confirmed"]) == 3
+    assert not b.get("/afterwards").is_hit
+    assert texts(a, b, c) == {"new"}
 
-    targets = (f"/{number}" for number in count())
-    until(lambda: age_on_the_wrong_node(next(targets)) < 60)
+
+def test_ages_stay_true_when_a_nodes_clock_jumps_after_it_has_joined(join, clock):
+    wrong, right = join({"environment": clock.environment}, {})
+    share(right, "/theirs")
+    clock.step(400)
+    share(wrong, "/ours")
+    for answer in (wrong.get("/theirs"), right.get("/ours")):
+        assert answer.is_hit and int(answer.headers["age"]) < 60
+
+
+def test_ages_run_on_when_valkeys_clock_is_set_back(join, origin, valkey):
+    a, b = join(alike=2)
+    origin.serves("/aged", "aged", cache_control=FRESH, age=100)
+    share(a, "/aged")
+    # The fleet's clock is Valkey's plus this number, so to the nodes it is the same step.
+    (meta,) = valkey.keys("meta")
+    valkey.client.hset(meta, "shift", -3600 * 10**6)
+    until(lambda: int(valkey.client.hget(meta, "shift")) > -(10**6))
+
+    answer = b.get("/aged")
+    assert answer.is_hit and 99 <= int(answer.headers["age"]) < 100 + PATIENCE
