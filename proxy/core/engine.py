@@ -52,6 +52,7 @@ class Engine:
     ) -> None:
         self.commands: deque[Command] = deque()
         self.cut_off = False  # from a fleet that it belongs to
+        self._has_tier = has_tier
         self.origin_cookies = OriginCookies()
         self.policy = policy = Policy(settings, self.origin_cookies)
         self.store, self.hit_for_miss = Store(settings.cache.max_size), HitForMiss()
@@ -253,7 +254,7 @@ class Engine:
             return refusal(cause, now)
         self.purge(purge, now)
         self.store.sweep(_FIRST_SWEEP)
-        if not self.store.is_sweeping(purge):
+        if not self.store.is_sweeping(purge) and not self._has_tier:
             return confirmation(purge, self.cut_off, now)
         self.commands.append(Confirm(request, purge))
         return None

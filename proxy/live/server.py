@@ -17,7 +17,6 @@ from ..core.engine import Engine
 from ..core.fetch.fetch import Fetch
 from ..core.fetch.steps import Announce, Answer, Log, Prepare
 from ..core.http.log_line import escape
-from ..core.request.request import Request
 from .access_log import AccessLog
 from .background.advice import Advice
 from .background.cookie_record import CookieRecord
@@ -69,13 +68,13 @@ class Server:
             news=lambda: traffic.pages + (fleet.news_from_others() if fleet else 0),
             may_train=lambda: not fleet or fleet.trains,
         )
-        around = Surroundings(engine, self.run_commands, self.crawling.notes.saw_robots)
+        around = Surroundings(engine, self.run_commands, self.crawling.notes.saw_robots, self._spreading)
         self._handlers: dict[type, Callable[[Any], object]] = {
             Fetch: lambda fetch: self.origin.submit(Exchange(fetch, self.origin, around)),
             Answer: lambda answer: answer.request.caller.answer(*answer),
             Prepare: self._preparer.add,
             Log: lambda line: log.add([line[:3]], line.purpose),
-            Confirm: lambda command: self.tasks.spawn(self._confirm(*command)),
+            Confirm: lambda command: self.tasks.spawn(self._confirm(command, self._spreading())),
             Announce: lambda _: None,
             **(fleet.handlers if fleet else {}),
         }
@@ -159,8 +158,15 @@ class Server:
             self.engine.store.sweep(_SWEEP_SLICE)
             await asyncio.sleep(0)
 
-    async def _confirm(self, request: Request, purge: Purge) -> None:
+    def _spreading(self) -> asyncio.Task[None] | None:
+        self.run_commands()  # the fleet has yet to hear of the latest purges
+        return self.fleet.spreading() if self.fleet else None
+
+    async def _confirm(self, command: Confirm, spreading: asyncio.Task[None] | None) -> None:
+        request, purge = command
         await self._sweep(purge)
+        if spreading:
+            await spreading
         request.caller.answer(request, confirmation(purge, self.engine.cut_off, time()))
 
     async def purge(self, purge: Purge) -> dict[str, Any]:

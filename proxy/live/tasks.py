@@ -11,10 +11,11 @@ _log = logging.getLogger(__name__)
 class Tasks(set[asyncio.Task[None]]):
     """Those that have not ended. The event loop itself holds a task only weakly."""
 
-    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
         self.add(task)
         task.add_done_callback(self.discard)
+        return task
 
     def every(self, seconds: float, work: Callable[[], Awaitable[object]]) -> None:
         """Runs `work` now and after each pause. Its faults are logged, and never reach a visitor."""

@@ -37,6 +37,7 @@ class Notice(Message):
     host: str | None = None
     soft: bool = False
     wants_receipts: bool = False
+    sender: Token | None = None  # the node to acknowledge it to
 
     @classmethod
     def of(cls, purge: Purge, id: str, wants_receipts: bool = False) -> Self:
@@ -53,6 +54,14 @@ class Notice(Message):
         return Purge(self.scope, self.value, self.host, self.soft)
 
 
+class Acknowledgement(Message):
+    """A node is in step with the fleet and has applied these notices, or else it leaves."""
+
+    node: Token
+    notices: list[Token] = []
+    leaves: bool = False
+
+
 class RecordHead(Message):
     """A record less its content. Each node judges its freshness anew."""
 
@@ -64,7 +73,7 @@ class RecordHead(Message):
     status: Annotated[int, Field(ge=200, le=599)]
     phrase: bytes
     fields: list[tuple[bytes, bytes]]
-    born: FiniteFloat  # on Valkey's clock
+    born: FiniteFloat  # on the fleet's clock
     origin_time: Annotated[FiniteFloat, Field(ge=0)]
     partition: bytes
     variants: tuple[bytes, ...] = (b"",)
@@ -86,7 +95,7 @@ class Presence(Message):
     """A node's heartbeat."""
 
     name: Annotated[str, Field(max_length=300)]
-    started: FiniteFloat  # both on Valkey's clock
+    started: FiniteFloat  # both on the fleet's clock
     time: FiniteFloat
     rules: str  # nodes share pages only if this is equal
     trains: bool
@@ -96,7 +105,7 @@ class Presence(Message):
 
 
 class Visits(Message):
-    """The latest page views on one node: each visitor's id, recent pages, and the time on Valkey's clock."""
+    """The latest page views on one node: each visitor's id, recent pages, and when, on the fleet's clock."""
 
     node: Token
     visits: Annotated[list[tuple[Token, tuple[str, ...], FiniteFloat]], Field(max_length=1000)]

@@ -20,6 +20,7 @@ from ...core.warming.visitors import Moved
 from ..clock import time
 from ..tasks import Tasks
 from ..traffic import Traffic
+from .acknowledgements import Acknowledgements
 from .cookies import CookieSync
 from .follower import Follower
 from .hinting import Hinting
@@ -60,10 +61,12 @@ class Node:
         )
         self._valkey = valkey = Valkey(engine.settings.fleet, self._standing_changed)
         self._membership = Membership(self._id, valkey)
+        self._acknowledgements = acknowledgements = Acknowledgements(self._id, valkey, self._membership)
+        self._waits = Tasks()
         folder = StateFolder(engine.settings.state).fleet
         try:
             folder.mkdir(mode=0o700, exist_ok=True)
-            self._purges = Purges(self._id, valkey, engine, Outbox(folder))
+            self._purges = Purges(self._id, valkey, engine, Outbox(folder), acknowledgements.applied)
             self._state_sync = StateSync(self._id, valkey, self._membership, engine, recount)
         except OSError as error:
             raise UserError(f"{folder}: {error.strerror}. Choose another --state.") from None
@@ -77,6 +80,7 @@ class Node:
             "visits": self._warming.hear,
             "hints": self._hinting.hear,
             "cookies": self._cookies.hear,
+            **acknowledgements.readers,
         }
         self._follower = Follower(valkey, self._purges, run_commands, readers)
         self.handlers: dict[type, Callable[[Any], object]] = {
@@ -97,11 +101,13 @@ class Node:
         self._purges.take_over_abandoned()
         with suppress(Alone):
             await self._follower.join()
+            await self._acknowledgements.tell()
             await self._cookies.exchange()
             await self._beat()
         for seconds, work in (
             (0, self._follower.follow),
             (0, self._purges.send),
+            (0, self._acknowledgements.tell),
             (0, self._warming.tell),
             (0, self._hinting.tell),
             (_COOKIES_EVERY, self._cookies.exchange),
@@ -118,6 +124,7 @@ class Node:
 
     def _standing_changed(self, joined: bool) -> None:
         self._engine.cut_off = not joined
+        self._acknowledgements.standing_changed(joined)
         if not joined:
             self._leases.wake_all()
             self._cookies.cut_off()
@@ -156,6 +163,13 @@ class Node:
         """Call it as the purge is applied here. What it returns tells how far the purge got."""
         return self._report(self._purges.announce(purge, wants_receipts=True).id)
 
+    def spreading(self) -> asyncio.Task[None] | None:
+        """Ends when the purges just announced hold on every node that keeps up. None if there is no wait."""
+        notice = self._purges.outbox.last_unsent  # notices are read in order, so it stands for them all
+        if notice and self._valkey.joined:
+            return self._waits.spawn(self._acknowledgements.wait(notice.id))
+        return None
+
     async def _report(self, notice: str) -> dict[str, Any]:
         with suppress(Alone):
             await self._beat()  # a node may have joined since the last
@@ -177,6 +191,8 @@ class Node:
 
     async def close(self) -> None:
         """Call it once the periodic work has ended."""
+        await self._waits.cancel()
+        await self._acknowledgements.leave()
         with suppress(Alone):
             await self._state_sync.resign()
             await self._membership.leave()
@@ -200,6 +216,7 @@ class Node:
             "refused": self._tier.unreadable + self._engine.tiers.refused,
             "purges_received": self._purges.received,
             "purges_undelivered": len(self._purges.outbox),
+            **self._acknowledgements.counts,
             "store_drops": self._purges.drops,
             "visits_heard": self._warming.visits_heard,
             "log_bytes_behind": self._state_sync.mirror.behind,

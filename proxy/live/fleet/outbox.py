@@ -55,6 +55,10 @@ class Outbox:
     def covers(self, key: Key, tags: bytes) -> bool:
         return any(purge.covers(key, tags) for _, purge in self._notices.values())
 
+    @property
+    def last_unsent(self) -> Notice | None:
+        return next(reversed(self._unsent.values()), None)
+
     def take_unsent(self, most: int) -> list[Notice]:
         return [self._unsent.pop(gist) for gist in list(self._unsent)[:most]]
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
 from typing import NamedTuple
@@ -42,7 +43,10 @@ class Delivery(NamedTuple):
 
 
 class Purges:
-    def __init__(self, node: str, valkey: Valkey, engine: Engine, outbox: Outbox) -> None:
+    def __init__(
+        self, node: str, valkey: Valkey, engine: Engine, outbox: Outbox, on_read: Callable[[Notice], None]
+    ) -> None:
+        """`on_read` is told of each notice in the stream, this node's own too."""
         self.journal = Journal()
         self.outbox = outbox
         self.received = 0
@@ -50,6 +54,7 @@ class Purges:
         self._node = node
         self._valkey = valkey
         self._engine = engine
+        self._on_read = on_read
         self._append = valkey.script(DISCARD + _APPEND)
         self._sign = valkey.script(_SIGN)
         self._work = asyncio.Event()
@@ -90,10 +95,15 @@ class Purges:
         with suppress(Alone):
             if self._valkey.joined and (notices := self.outbox.take_unsent(_BATCH)):
                 self._work.set()
-                parts = [part for notice in notices for part in (notice.written(), _shared_copy(notice))]
+                parts = [part for notice in notices for part in self._parts(notice)]
                 await self._append(MOST_PURGES, *parts)
-                await asyncio.sleep(_BETWEEN_BATCHES)
+                await asyncio.sleep(_BETWEEN_BATCHES * len(notices) / _BATCH)
             await self._sign_receipts()
+
+    def _parts(self, notice: Notice) -> tuple[bytes, str]:
+        """What is appended, and the shared page that goes with it."""
+        signed = notice.model_copy(update={"sender": self._node})
+        return signed.written(), page_name(notice.purge().page) if notice.scope == "url" else ""
 
     async def _sign_receipts(self) -> None:
         unsigned, self._unsigned = self._unsigned, []
@@ -121,6 +131,8 @@ class Purges:
         notice = Notice.read(data)
         purge = notice.purge() if notice else Purge("all")  # a purge that cannot be read may cover anything
         self.journal.add(purge)
+        if notice:
+            self._on_read(notice)
         if notice and notice.id in self.outbox:
             self.outbox.delivered(notice.id)
             return
@@ -138,7 +150,3 @@ class Purges:
             self.drops += 1
             self._engine.purge(Purge("all"), time(), announce=False)
             _log.warning("This node has dropped its store, because %s.", why)
-
-
-def _shared_copy(notice: Notice) -> str:
-    return page_name(notice.purge().page) if notice.scope == "url" else ""

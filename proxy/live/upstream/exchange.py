@@ -1,5 +1,6 @@
 """Carries one fetch: the request to the origin, the answer to its visitor and to the store."""
 
+import asyncio
 import logging
 from collections.abc import Callable
 from typing import NamedTuple
@@ -28,13 +29,14 @@ class Surroundings(NamedTuple):
     engine: Engine
     run_commands: Callable[[], None]
     on_robots: Callable[[str, Response, bytes], None]
+    spreading: Callable[[], asyncio.Task[None] | None]  # of the latest purges through a fleet
 
 
 class Exchange:
     __slots__ = (
         "_answered", "_around", "_connection", "_is_behind", "_is_whole", "_most", "_origin", "_paused",
-        "_response", "_robots", "_spool", "_streaming", "_visitor", "fetch", "is_endless", "is_sent",
-        "is_tunnel", "retried",
+        "_response", "_robots", "_spool", "_streaming", "_visitor", "_withheld", "fetch", "is_endless",
+        "is_sent", "is_tunnel", "retried",
     )  # fmt: skip
 
     def __init__(self, fetch: Fetch, origin: Pool, around: Surroundings) -> None:
@@ -47,6 +49,7 @@ class Exchange:
         self._spool: Spool | None = None  # then, and until the visitor has had all that was collected
         self._is_behind = self._is_whole = False
         self._robots: bytearray | None = None
+        self._withheld: list[bytes] | None = None  # a write's answer, until every node has its purges
         self._visitor: Downstream | None = None
         if fetch.visitor is not None and fetch.visitor.caller.awaits(fetch.visitor):
             self._visitor = visitor = fetch.visitor.caller
@@ -132,7 +135,10 @@ class Exchange:
             self._collect(self._spool, pieces, done)
         if self._is_behind:
             return
-        if self._visitor is not None:
+        if self._withheld is not None:
+            self._withheld += pieces
+            self.pace()
+        elif self._visitor is not None:
             self._visitor.stream(pieces, done)
             if self.is_tunnel and response:
                 self.origin_drained()
@@ -167,6 +173,15 @@ class Exchange:
             # A stored copy is refreshed with GET, whose body is not for this visitor.
             self._part_from_visitor()
             visitor.stream([], done=True)
+        elif line.writes and not self.is_tunnel and (spreading := self._around.spreading()):
+            self._withheld = []
+            spreading.add_done_callback(lambda _: self._release())
+
+    def _release(self) -> None:
+        pieces, self._withheld = self._withheld, None
+        if pieces is not None and self._visitor is not None:
+            self._visitor.stream(pieces, self._is_whole)
+            self.pace()
 
     def _collect(self, spool: Spool, pieces: list[bytes], done: bool) -> None:
         spool.add(pieces, is_sent=not self._is_behind)
@@ -212,7 +227,8 @@ class Exchange:
     def pace(self) -> None:
         """A body for the store is read at the origin's pace, any other at the visitor's."""
         self._catch_up()
-        paused = self._most is None and self._visitor is not None and self._visitor.is_backed_up
+        waits = self._visitor is not None and (self._visitor.is_backed_up or self._withheld is not None)
+        paused = self._most is None and waits
         if self._connection is not None and paused != self._paused and (self._streaming or not paused):
             self._paused, self._connection.since = paused, time()
             if not self.is_endless:
@@ -232,6 +248,7 @@ class Exchange:
 
     def failed(self, fault: Reason, may_retry: bool = False) -> None:
         self._connection = None
+        self._release()
         if may_retry and self.may_repeat and not self.retried:
             self.retried = True
             self._origin.submit(self)
