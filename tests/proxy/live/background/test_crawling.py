@@ -90,14 +90,18 @@ def test_todays_count_is_exact_while_the_log_is_counted_beneath_it(origin, start
     proxy = start(training={"first_after": 0.2, "interval": 0.2}, log={"max_file": 20_000})
     proxy.get("/robots.txt")
     sent, readings = 0, set()
-    while len(readings) < 3:
+
+    def crawl_and_read():
+        nonlocal sent
         crawl(proxy, range(sent, sent + 5))
         sent += 5
         crawlers = proxy.stats()["crawlers"]
         assert crawlers["today"]["pages"] == crawlers["recent"]["crawlers"][0]["requests"] == sent
         # Only requests that were read back from the log are held against robots.txt.
         readings.add(crawlers["recent"]["crawlers"][0]["disallowed"])
-        time.sleep(0.02)
+        return len(readings)
+
+    until(lambda: crawl_and_read() >= 3)
 
 
 def test_counts_survive_kill_9_and_the_logs_expiry(tmp_path, start):
@@ -135,7 +139,7 @@ def test_an_import_shows_in_a_running_server(tmp_path, proxy):
 
 
 def test_a_surge_is_flagged_in_stats_and_metrics_and_once_in_the_log(tmp_path, start):
-    proxy = start(folder=with_history(tmp_path / "site"))
+    proxy = start(folder=with_history(tmp_path / "site"), limits={"head_timeout": 0.6})
     calm = proxy.stats()["crawlers"]["surge"]
     assert not calm["active"] and "forecache_crawler_surge 0" in proxy.admin("/metrics").text
 
@@ -143,7 +147,7 @@ def test_a_surge_is_flagged_in_stats_and_metrics_and_once_in_the_log(tmp_path, s
     assert proxy.stats()["crawlers"]["surge"]["active"]
     assert "forecache_crawler_surge 1" in proxy.admin("/metrics").text
     until(lambda: "Crawler surge" in proxy.output)
-    time.sleep(0.6)
+    proxy.raw(b"GET /")  # the server's own timers end this, after it has looked for a surge again
     assert proxy.output.count("Crawler surge") == 1
 
 

@@ -1,6 +1,5 @@
 """The warmer in the running server, before scripted origins and real ones."""
 
-import time
 from itertools import count
 
 import pytest
@@ -105,15 +104,15 @@ def test_a_page_for_the_office_alone_stays_out_of_the_store(trained, origin):
     assert warmed(origin).count("/staff") == 1
 
 
-def test_warming_pauses_while_the_origin_is_slow_and_resumes_later(trained, origin):
+def test_warming_pauses_while_the_origin_is_slow_and_resumes_later(trained, origin, clock):
     delay = 0
 
     def route(_):
-        time.sleep(delay)
+        clock.advance(delay)
         return page(**FRESH)
 
     origin.otherwise = route
-    proxy = trained([[f"/ask/{n}", f"/answer/{n}"] for n in range(100)] * 6)
+    proxy = trained([[f"/ask/{n}", f"/answer/{n}"] for n in range(100)] * 6, environment=clock.environment)
     visitors = zip(range(100), people(), strict=False)
 
     def visit():
@@ -170,7 +169,13 @@ def test_a_static_site_on_stock_nginx_is_warmed_with_no_setting(start, tmp_path)
         assert (answer.is_hit, answer.text) == (True, FILES["/guide/"])
 
 
-def next_page_is_warmed_after_it_expired(proxy, lifetime):
+def looked_at(proxy):
+    """How many views the warmer has dealt with."""
+    figures = prefetch(proxy)
+    return figures["predictions"] + figures["shed"]
+
+
+def next_page_is_warmed_after_it_expired(proxy, clock, lifetime):
     """The whole loop: people browse, the server learns from its own log, and a later visitor gains."""
     visitors = people()
     for _, client in zip(range(20), visitors, strict=False):
@@ -179,32 +184,33 @@ def next_page_is_warmed_after_it_expired(proxy, lifetime):
     until(lambda: proxy.stats()["model"].get("page_views", 0) >= 50)
 
     def later_visit():
-        # Whatever copy the last visitor's request left has expired by the end of this.
-        time.sleep(lifetime + 0.5)
-        client = next(visitors)
+        clock.advance(lifetime + 0.5)  # past the end of whatever copy the last visitor's request left
+        client, before = next(visitors), looked_at(proxy)
         proxy.get("/", client=client)
-        time.sleep(0.3)
+        until(lambda: looked_at(proxy) > before and not prefetch(proxy)["queued"])
         return proxy.get("/guide/", client=client).is_hit
 
     until(later_visit)
     until(lambda: prefetch(proxy)["waits_saved"] > 0)
 
 
-def test_the_server_learns_by_itself_and_warms(start, origin):
+def test_the_server_learns_by_itself_and_warms(start, origin, clock):
     for path in PATH:
         origin.serves(path, path, cache_control="max-age=2")
 
-    next_page_is_warmed_after_it_expired(start(training=SOON), lifetime=2)
+    next_page_is_warmed_after_it_expired(
+        start(training=SOON, environment=clock.environment), clock, lifetime=2
+    )
 
     assert origin.fetches("/guide/")[-1].client == WARMER
 
 
-def test_the_server_learns_by_itself_and_warms_before_apache(start):
+def test_the_server_learns_by_itself_and_warms_before_apache(start, clock):
     with apache() as server:
         server.publish(FILES, age=86400)
-        proxy = start("--page-ttl", "2", origin_url=server.url, training=SOON)
+        proxy = start("--page-ttl", "2", origin_url=server.url, training=SOON, environment=clock.environment)
 
-        next_page_is_warmed_after_it_expired(proxy, lifetime=2)
+        next_page_is_warmed_after_it_expired(proxy, clock, lifetime=2)
 
         assert '"GET /guide/ HTTP/1.1"' in server.log.read_text()
         until(lambda: any("/guide/ " in line and "purpose=warm" in line for line in proxy.log_lines()))
