@@ -13,7 +13,8 @@ from support.needs import ROOT, program
 # Each may import only those before it.
 LAYERS = """
     config model
-    proxy.core.http proxy.core.request proxy.core.cache proxy.core.fetch proxy.core.warming proxy.core.hints
+    proxy.core.http proxy.core.request proxy.core.evidence proxy.core.cache proxy.core.fetch
+    proxy.core.checks proxy.core.warming proxy.core.hints
     proxy.core proxy.replay
     proxy.live.clock proxy.live.tasks proxy.live.jobs proxy.live.access_log proxy.live.traffic
     proxy.live.downstream proxy.live.upstream proxy.live.background proxy.live.fleet proxy.live

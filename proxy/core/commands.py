@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 from .cache.purge import Purge
+from .checks.runner import Compare
+from .evidence.evidence import Finding
 from .fetch.fetch import Fetch
 from .fetch.steps import Announce, Answer, Log, Lookup, Prepare, Share
 from .hints.desk import Borrow
@@ -18,7 +20,7 @@ class Confirm(NamedTuple):
     purge: Purge
 
 
-TierCommand = Lookup | Share | Borrow | Moved | HintNews
+TierCommand = Lookup | Share | Borrow | Moved | HintNews | Finding
 """These come only from an engine that has a tier."""
 
-Command = Fetch | Answer | Prepare | Announce | Confirm | Log | TierCommand
+Command = Fetch | Answer | Prepare | Compare | Announce | Confirm | Log | TierCommand

@@ -2,7 +2,7 @@
 
 import logging
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable
 from typing import Any, TypeVar
 
 from ...config.settings import Settings
@@ -14,10 +14,13 @@ from .cache.purge import Purge
 from .cache.purge_answers import confirmation, refusal
 from .cache.purge_dialects import purge_asked_by
 from .cache.store import Store
+from .checks.guesses import Guesses
+from .checks.runner import Runner
 from .commands import Command, Confirm
 from .events import (
     Abandoned,
     Borrowed,
+    Compared,
     Complete,
     Event,
     Failed,
@@ -27,8 +30,10 @@ from .events import (
     TierMiss,
     TierResult,
 )
+from .evidence.evidence import COOKIE, Finding
 from .fetch.collapsing import Collapsing, KindOf
 from .fetch.completion import Completion
+from .fetch.fetch import Kind
 from .fetch.flights import Flights
 from .fetch.origin_health import OriginHealth
 from .fetch.steps import ALONE_AFTER, Announce, Answer, Ended, Prepare, Serve, Steps, Waiter, Warm
@@ -62,6 +67,9 @@ class Engine:
         self._collapsing = Collapsing(*shared, kind_of, has_tier, self.origin_health)
         self._completion = Completion(*shared, self._collapsing, has_tier)
         self.tiers = Tiers(*shared, self._collapsing, self._completion)
+        self.checks = Runner(policy, self._collapsing)
+        self._guesses = Guesses(policy, self.store, self.hit_for_miss, self._collapsing, self.checks)
+        self._has_tier = has_tier
         self.warmer = Warmer(*shared, has_tier)
         self._hints = Hints(*shared, self.warmer, has_tier)
         self.hints = self._hints if policy.gives_hints else None
@@ -72,6 +80,7 @@ class Engine:
             Purge: self.purge,
             Warm: lambda step, now: self.warm(step.request, now),
             Ended: self._ended,
+            Finding: lambda finding, _: self.note(finding, announce=True),
         }
 
     @property
@@ -81,6 +90,7 @@ class Engine:
     def configure(self, settings: Settings) -> None:
         policy = Policy(settings, self.origin_cookies)
         self.policy = self._completion.policy = self.tiers.policy = self._hints.policy = policy
+        self.checks.policy = self._guesses.policy = policy
         self._collapsing.configure(policy)
         self.warmer.configure(policy)
         self.hints = self._hints if policy.gives_hints else None
@@ -113,20 +123,25 @@ class Engine:
                 return self._reply_after(
                     [Serve.as_it_is(waiter or Waiter(request), entry, now)], request, now
                 )
-        return self._reply_after(self._collapsing.miss(waiter or Waiter(request), entry, now), request, now)
+        return self._reply_after(self._guesses.miss(request, waiter, entry, now), request, now)
 
     def receive_head(self, head: Head, now: float) -> Handling:
-        steps = self._completion.head(*head, now)
-        try:
-            while True:
-                self._take(next(steps), now)
-        except StopIteration as done:
-            reply, collects = done.value
+        reply, collects = None, False
+        if head.fetch.kind is not Kind.PROBE:
+            reply, collects = self._result(self._completion.head(*head, now), now)
+        if head.fetch in self.checks.awaited:
+            collects = self._result(self.checks.head(*head, now), now)
         largest = largest_body(self.settings.cache) if collects else None
         return Handling(reply and self._deliver(head.fetch.request, None, reply), largest)
 
     def receive(self, event: Event, now: float) -> None:
         match event:
+            case Complete(fetch, content) if fetch in self.checks.awaited:
+                steps = self.checks.complete(fetch, content, now)
+            case Abandoned(fetch, _) if fetch in self.checks.awaited:
+                steps = self.checks.result(fetch, None, now)
+            case Compared(compare, difference):
+                steps = self.checks.result(compare, difference, now)
             case Complete(fetch, content):
                 steps = self._completion.complete(fetch, content, now)
             case Prepared(entry, contents, links):
@@ -134,7 +149,9 @@ class Engine:
             case Abandoned(fetch, reason):
                 steps = self._completion.abandoned(fetch, reason, now)
             case Failed(fetch, fault):
-                steps = self._completion.failed(fetch, fault, now)
+                is_answered = self.checks.is_collecting(fetch)
+                self._run(self.checks.result(fetch, None, now), now)
+                steps = () if is_answered else self._completion.failed(fetch, fault, now)
             case TierResult(lookup, record):
                 steps = self.tiers.result(lookup, record, now)
             case TierMiss(lookup, unshareable):
@@ -151,6 +168,21 @@ class Engine:
         if announce:
             self.commands.append(Announce(purge))
 
+    def note(self, finding: Finding, announce: bool = False) -> None:
+        """A check here or on another node has shown this."""
+        self.store.evidence.note(finding)
+        if finding.traits and finding.traits[0].startswith(COOKIE):
+            self.policy.headers.cookies.count(self.store.evidence.cookies_read())
+        if announce and self._has_tier:
+            self.commands.append(finding)
+
+    def forget(self, now: float) -> None:
+        """What was stored or found out under other settings may not hold under these."""
+        self.purge(Purge("all"), now, announce=False)
+        self.store.evidence.forget()
+        self.hit_for_miss.warmable.clear()
+        self.policy.headers.cookies.count(frozenset())
+
     def warm(self, request: Request, now: float) -> None:
         self._run(self._collapsing.warm(request, now), now)
 
@@ -166,6 +198,13 @@ class Engine:
     def _run(self, steps: Iterable[object], now: float) -> None:
         for step in steps:
             self._take(step, now)
+
+    def _result(self, steps: Generator[object, None, _Result], now: float) -> _Result:
+        try:
+            while True:
+                self._take(next(steps), now)
+        except StopIteration as done:
+            return done.value
 
     def _take(self, step: Any, now: float) -> None:
         if own := self._own_steps.get(type(step)):
@@ -191,6 +230,10 @@ class Engine:
     def _ended(self, ended: Ended, now: float) -> None:
         self.origin_health.on_end(ended)
         _shielded(self.warmer.on_end, ended, now)
+        if ended.kind is Kind.CHECK:
+            self._run(self.checks.on_end(ended, now), now)
+        elif ended.entry is not None:
+            self._run(self._guesses.on_end(ended, now), now)
 
     def _serve(self, step: Serve, now: float) -> None:
         request, entry = step.waiter.request, step.entry
@@ -208,6 +251,8 @@ class Engine:
         profile = request.profile
         if entry is not None and not profile.sweeps and reply.origin_time is None:
             entry.uses += 1
+        if entry is not None and entry.site is not None and entry.site.credit >= 1:
+            self._run(self._guesses.sample(request, entry, request.time), request.time)
         if reply.is_page and request.line.is_get:
             try:
                 if profile.views:
@@ -228,6 +273,7 @@ class Engine:
                 entry.keep_to_its_coding()
             if entry in self.store:
                 self.store.resized(entry)
+            _shielded(self.warmer.on_links, entry)
         for step in self._parked.pop(entry, ()):
             yield step if entry.recodable else step.waiter.after(ALONE_AFTER)
 

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from .cache.entry import Entry
 from .cache.record import Record
+from .checks.runner import Compare
+from .evidence.comparison import Difference
 from .fetch.fetch import Fetch
 from .fetch.steps import Lookup
 from .http.reasons import Reason
@@ -49,6 +51,11 @@ class Prepared(NamedTuple):
     links: bytes
 
 
+class Compared(NamedTuple):
+    compare: Compare
+    difference: Difference | None
+
+
 class TierResult(NamedTuple):
     lookup: Lookup
     record: Record
@@ -64,4 +71,4 @@ class Borrowed(NamedTuple):
     record: Record | None
 
 
-Event = Complete | Abandoned | Failed | Prepared | TierResult | TierMiss | Borrowed
+Event = Complete | Abandoned | Failed | Prepared | Compared | TierResult | TierMiss | Borrowed

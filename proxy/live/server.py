@@ -12,6 +12,8 @@ from ...config.settings import Settings
 from ...config.state import StateFolder
 from ..core.cache.purge import Purge
 from ..core.cache.purge_answers import confirmation
+from ..core.checks.report import guess_figures
+from ..core.checks.runner import Compare
 from ..core.commands import Confirm
 from ..core.engine import Engine
 from ..core.fetch.fetch import Fetch
@@ -21,6 +23,7 @@ from .access_log import AccessLog
 from .background.advice import Advice
 from .background.cookie_record import CookieRecord
 from .background.crawling import Crawling
+from .background.findings_record import FindingsRecord
 from .background.preparer import Preparer
 from .background.time_share import TimeShare
 from .background.trainer import Trainer
@@ -53,6 +56,7 @@ class Server:
         verifier, log = Verifier(settings), AccessLog(state.logs, settings.log)
         self.engine = engine = Engine(settings, verifier.kind_of, has_tier=bool(settings.fleet.url))
         self._cookie_record = CookieRecord(state, engine)
+        self._findings_record = FindingsRecord(state, engine)
         self.crawling = Crawling(engine, log, verifier)
         self.traffic = traffic = Traffic(log, self.crawling.count)
         self.listener = listener = Listener(engine, traffic, self.run_commands)
@@ -73,6 +77,7 @@ class Server:
             Fetch: lambda fetch: self.origin.submit(Exchange(fetch, self.origin, around)),
             Answer: lambda answer: answer.request.caller.answer(*answer),
             Prepare: self._preparer.add,
+            Compare: lambda command: self.tasks.spawn(self._preparer.compare(command)),
             Log: lambda line: log.add([line[:3]], line.purpose),
             Confirm: lambda command: self.tasks.spawn(self._confirm(command, self._spreading())),
             Announce: lambda _: None,
@@ -109,7 +114,7 @@ class Server:
     async def start(self) -> None:
         tasks = self.tasks
         if self.fleet:
-            self.fleet.configure(_sharing(self.settings))
+            self.fleet.configure()
             await self.fleet.start(tasks)
         await self._listen(self.ports.plain, None)
         if self.ports.secure:
@@ -120,6 +125,7 @@ class Server:
         tasks.every(0.5, self._check_times)
         tasks.every(0.025, self.traffic.log.flush)
         tasks.every(0.025, self._cookie_record.save)
+        tasks.every(2, self._findings_record.save)
         tasks.every(1, self.trainer.load)
         tasks.every(0.5, self._advice.consider)
         self.crawling.start(tasks)
@@ -186,8 +192,8 @@ class Server:
 
     def reload(self, new: Settings) -> None:
         """Takes up all of `new`, or raises UserError and none of it."""
-        old = self.settings
-        check_reload(old, new)
+        check_reload(self.settings, new)
+        sharing = self.engine.policy.sharing
         certificate = load_certificate(new.tls) if self._certificates else None
         self.crawling.configure(new)
         if self._certificates and certificate:
@@ -196,11 +202,10 @@ class Server:
         self.listener.configure()
         self.origin.configure(new)
         self.traffic.log.files.settings = new.log
-        if _sharing(old) != _sharing(new):
-            # What was stored under the old rules may be private under the new.
-            self.engine.purge(Purge("all"), time(), announce=False)
+        if sharing != self.engine.policy.sharing:
+            self.engine.forget(time())
         if self.fleet:
-            self.fleet.configure(_sharing(new))
+            self.fleet.configure()
         self.engine.store.trim()
 
     async def stop(self) -> None:
@@ -216,6 +221,7 @@ class Server:
             await self.fleet.close()
         await self._preparer.save_links()
         await self._cookie_record.save()
+        await self._findings_record.save()
         self.origin.close_idle()
 
     def cache_figures(self) -> dict[str, Any]:
@@ -240,6 +246,10 @@ class Server:
             "origins": [{"url": self.settings.origin, "up": self.engine.origin_health.is_up}],
             "prefetch": self.engine.warmer.figures(),
             "hints": self.engine.hints.figures() if self.engine.hints else None,
+            "guesses": {
+                "check_fetches": self.engine.checks.fetches,
+                "sites": guess_figures(self.engine.store.evidence, self.engine.policy.headers.cookies),
+            },
             "model": self.trainer.figures(),
             "crawlers": await self.crawling.figures(),
             "advice": list(self._advice.given.values()),
@@ -255,8 +265,3 @@ def check_reload(old: Settings, new: Settings) -> None:
         if attrgetter(name)(old) != attrgetter(name)(new):
             raise UserError(f"{name} cannot change without a restart")
     origin_tls(new)
-
-
-def _sharing(settings: Settings) -> tuple[object, ...]:
-    cache = settings.cache.model_dump(exclude={"max_size", "max_object", "purge_from"})
-    return settings.origin, settings.trusted_proxies, cache

@@ -72,7 +72,7 @@ class _Guarded(Stage):
 
     def _may_ask(self, request: Request, key: Key) -> bool:
         model, people = self._model(request), len(self._openers.get(key, ()))
-        return model is not None and self.engine.warmer.guard.allows(model, (key, b""), request.time, people)
+        return model is not None and self.engine.warmer.guard.allows(model, (key, b""), people)
 
     def view(self, request: Request) -> Reply | None:
         reply = super().view(request)

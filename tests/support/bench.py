@@ -5,8 +5,10 @@ from functools import cache
 
 from forecache.config.settings import Settings
 from forecache.proxy.core.cache.preparation import prepare
+from forecache.proxy.core.checks.runner import Compare
 from forecache.proxy.core.engine import Engine
-from forecache.proxy.core.events import Abandoned, Complete, Failed, Head, Prepared, TierMiss
+from forecache.proxy.core.events import Abandoned, Compared, Complete, Failed, Head, Prepared, TierMiss
+from forecache.proxy.core.evidence.comparison import compare
 from forecache.proxy.core.fetch.fetch import Fetch
 from forecache.proxy.core.fetch.steps import Answer, Lookup, Prepare
 from forecache.proxy.core.http.fields import by_name, deserialise, format_date
@@ -76,6 +78,7 @@ class Bench:
         self.now = START
         self._reader = cache(RequestReader)  # visitors share one, as in the server
         self.routes = {}
+        self.otherwise = lambda _: page("none", 404)
         self.asked = []
         self.flights = []
         self.other_commands = []
@@ -123,13 +126,16 @@ class Bench:
                 case Fetch() as fetch:
                     asked = Asked(fetch.head())
                     self.asked.append(asked)
-                    route = self.routes.get(asked.target.partition("?")[0], lambda _: page("none", 404))
+                    route = self.routes.get(asked.target.partition("?")[0], self.otherwise)
                     self.flights.append((fetch, route(asked)))
                 case Prepare(entry, _):
                     contents, links = prepare(
                         entry, self.engine.settings.cache.max_object, self.engine.policy.headers.page_of
                     )
                     self.engine.receive(Prepared(entry, contents, links), self.now)
+                case Compare() as command:
+                    difference = compare(command.one, command.other, 1 << 24, command.volatile)
+                    self.engine.receive(Compared(command, difference), self.now)
                 case Lookup() as lookup if self.tier_is_empty:
                     self.engine.receive(TierMiss(lookup), self.now)
                 case other:

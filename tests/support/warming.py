@@ -1,5 +1,7 @@
 """A model made from visits written out in a test, and the bench with its warmer running."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from forecache.model.learning import learn
@@ -11,7 +13,10 @@ WARMER = "192.0.2.1"
 
 
 def model_of(visits, links=None):
-    """Each visit is a list of pages, and is another person's."""
+    """Each visit is a list of pages, and is another person's. Without `links`, each step is a link."""
+    if links is None:
+        clicks = {pair for visit in visits for pair in pairwise(visit)}
+        links = {page: sorted(to for start, to in clicks if start == page) for page, _ in sorted(clicks)}
     steps = [(visitor, page) for visitor, visit in enumerate(visits) for page in visit]
     pages = sorted({page for _, page in steps})
     views = Views(
@@ -24,7 +29,7 @@ def model_of(visits, links=None):
         np.full(len(steps), -1, np.int32),
         np.full(len(steps), np.nan),
     )
-    return learn(views, links_of=lambda _: (links or {}).items())
+    return learn(views, links_of=lambda _: links.items())
 
 
 class WarmingBench(Bench):

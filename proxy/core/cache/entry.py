@@ -4,6 +4,8 @@ from functools import lru_cache
 from sys import getsizeof
 
 from ....config.settings import Settings
+from ..evidence.comparison import Sample
+from ..evidence.evidence import Site, number_of
 from ..http.codings import CHOICES, GZIP, PLAIN
 from ..http.conditions import is_unchanged, tags_to_ask_with, wanted_range
 from ..http.fields import Field, deserialise, serialise
@@ -58,12 +60,13 @@ def _hit_fields(age: int, ttl: int) -> tuple[Field, Field]:
 class Entry:
     __slots__ = (
         "__weakref__", "_fields", "_hidden", "_modified", "_phrase", "accept", "address", "bodies", "born",
-        "by_choice", "checked", "expires", "for_anyone", "freshness", "is_page", "key", "links", "media_type",
-        "origin_time", "original", "partition", "recodable", "selector", "size", "status", "tags", "uses",
-        "variants", "vary", "warmed",
+        "by_choice", "checked", "expires", "for_anyone", "freshness", "is_page", "key", "kind", "links",
+        "media_type", "number", "origin_time", "original", "partition", "recodable", "selector", "site",
+        "size", "status", "tags", "uses", "variants", "vary", "warmed",
     )  # fmt: skip
 
-    def __init__(self, record: Record, settings: Settings) -> None:
+    def __init__(self, record: Record, settings: Settings, site: Site | None) -> None:
+        """`site` decides who may have a copy under a guessed lifetime."""
         self.key, response, content, freshness, variant_key, self.origin_time = record
         self.status = response.status
         self.media_type = response.media_type
@@ -72,7 +75,10 @@ class Entry:
         self.freshness = freshness
         self.born = freshness.born
         self.expires = freshness.born + freshness.lifetime
-        self.partition, self.variants, self.vary, self.selector, self.accept, self.address = variant_key
+        self.partition, self.variants, self.vary, self.selector, self.accept, self.address, self.kind = (
+            variant_key
+        )
+        self.site, self.number = site, number_of(self.key.page) if site else 0
         self.for_anyone = is_for_anyone(response)
         self.recodable = is_recodable(response, len(content), settings)
         self.warmed = False  # the warmer fetched it, and no visitor has had it yet
@@ -89,7 +95,9 @@ class Entry:
 
     @property
     def variant_key(self) -> VariantKey:
-        return VariantKey(self.partition, self.variants, self.vary, self.selector, self.accept, self.address)
+        return VariantKey(
+            self.partition, self.variants, self.vary, self.selector, self.accept, self.address, self.kind
+        )
 
     @property
     def is_unprepared(self) -> bool:
@@ -102,6 +110,9 @@ class Entry:
     def record(self) -> Record:
         content = self.original.content
         return Record(self.key, self.response(), content, self.freshness, self.variant_key, self.origin_time)
+
+    def sample(self) -> Sample:
+        return Sample.of(self.response(), self.original.content)
 
     def validators(self) -> bytes:
         """The fields that ask the origin whether this has changed."""
@@ -159,17 +170,19 @@ class Entry:
             )
         )
 
-    def suits(self, request: Request, any_address: bool = False) -> bool:
+    def suits(self, request: Request, signed_in_too: bool = False) -> bool:
         """Whether this is the response to that request, fresh or not."""
         profile = request.profile
         if self.partition != profile.partition or request.cookies.variant not in self.variants:
             return False
-        if profile.personal is not None and not self.for_anyone:
+        if profile.personal is not None and not self.for_anyone and not signed_in_too:
             authorized = profile.personal is Reason.AUTHORIZATION and self.freshness.for_authorized
             if not authorized:
                 return False
-        if self.accept is not None:
-            if self.address is not None and self.address != request.address_key and not any_address:
+        if self.site is not None:
+            if self.address is not None and self.address != request.address_key:
+                return False
+            if not self.site.lets(self.kind or b"", self.number, request, self.address is not None):
                 return False
             if self.accept != profile.accept and not prefers(profile.accept, self.media_type.encode()):
                 return False

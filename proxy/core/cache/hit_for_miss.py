@@ -2,12 +2,14 @@
 
 from cachetools import LRUCache
 
+from ..evidence.evidence import number_of
 from ..http.reasons import Reason
 from ..request.profile import Key
-from ..request.request import Subject
+from ..request.request import Request, Subject
+from ..request.traits import browser_traits
 
 _URLS = 20_000
-_OPEN_FOR, _CLOSED_FOR = 3600, 600
+_REFUSED_FOR = 600
 _TRY_AGAIN_AFTER = 60
 
 
@@ -15,8 +17,11 @@ class HitForMiss:
     """Keyed by hash, since a URL may be 64 KB. A collision can cost a fetch, but share nothing."""
 
     def __init__(self) -> None:
+        self.changes = 0
+        # Whether anyone could have had the last answer. A plain dict, which is quick to copy for saving.
+        self.warmable: dict[int, bool] = {}
         self._unshareable: LRUCache[int, Reason] = LRUCache(_URLS)
-        self._to_outsiders: LRUCache[int, tuple[bool | None, float]] = LRUCache(_URLS)
+        self._refused: LRUCache[int, float] = LRUCache(_URLS)
         self._answered: LRUCache[int, float] = LRUCache(_URLS)
         self._forced: LRUCache[int, float] = LRUCache(_URLS)
 
@@ -32,13 +37,27 @@ class HitForMiss:
     def forget_unshareable(self) -> None:
         self._unshareable.clear()
 
-    def open_to_outsiders(self, subject: Subject, now: float) -> bool | None:
-        """Whether the origin lately gave this URL to an outsider. None if that is not known."""
-        is_open, until = self._to_outsiders.get(hash(subject), (None, 0))
-        return is_open if now < until else None
+    def is_refused(self, request: Request, now: float) -> bool:
+        """Whether the origin lately refused this URL to an outsider with the request's kind of browser."""
+        return bool(self._refused) and now < self._refused.get(
+            hash((request.subject, browser_traits(request.kind))), 0
+        )
 
-    def mark_for_outsiders(self, subject: Subject, is_open: bool | None, now: float) -> None:
-        self._to_outsiders[hash(subject)] = is_open, now + (_OPEN_FOR if is_open else _CLOSED_FOR)
+    def mark_refused(self, request: Request, is_refused: bool, now: float) -> None:
+        if is_refused or self._refused:
+            self._refused[hash((request.subject, browser_traits(request.kind)))] = (
+                now + _REFUSED_FOR * is_refused
+            )
+
+    def was_warmable(self, subject: Subject) -> bool | None:
+        """None if the URL has given no answer. Unlike the rest, this outlives a restart."""
+        return self.warmable.get(number_of(ascii(subject)))
+
+    def mark_warmable(self, subject: Subject, is_warmable: bool) -> None:
+        self.changes += self.warmable.pop(number := number_of(ascii(subject)), None) is not is_warmable
+        self.warmable[number] = is_warmable
+        if len(self.warmable) > _URLS:
+            self.warmable = dict(list(self.warmable.items())[_URLS // 10 :])
 
     def has_answered(self, subject: Subject) -> bool:
         """Whether a request that went as it came has had an answer that could have been shared."""

@@ -1,5 +1,7 @@
 """The owner's settings, in the form that decisions use. A reload makes a new one."""
 
+from hashlib import blake2b
+
 from ....config.settings import Settings
 from ..http.reasons import Reason
 from ..http.response import Response
@@ -18,6 +20,10 @@ class Policy:
         self.paths = PathRules(settings.cache.rules)
         self.purgers = Networks(settings.cache.purge_from)
         self.gives_hints = settings.hints.enabled and settings.cache.enabled
+        cache = settings.cache.model_dump(exclude={"max_size", "max_object", "purge_from"})
+        rules = ascii((settings.origin, settings.trusted_proxies, cache))
+        self.sharing = blake2b(rules.encode(), digest_size=16).hexdigest()
+        """A digest of the settings that decide who may have a stored response."""
 
     def rule(self, request: Request) -> PathRule:
         return self.paths.of(request.profile.host, request.line.page)

@@ -24,6 +24,7 @@ class VariantKey(NamedTuple):
     selector: tuple[bytes | None, ...]
     accept: bytes | None  # under a guessed lifetime, the Accept that fetched it
     address: str | None  # under a guessed lifetime, the only client to get it; None once an outsider has
+    kind: bytes | None = None  # under a guessed lifetime, that of the request that fetched it
 
 
 class Record(NamedTuple):
@@ -71,4 +72,5 @@ def variant_key_of(
         request.select(names) if names else (),
         request.profile.accept if freshness.guessed else None,
         request.address_key if freshness.guessed and not outsider else None,
+        request.kind if freshness.guessed else None,
     )

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 
+from ....config.settings import Settings
+from ..evidence.evidence import Evidence
 from ..request.profile import Key
 from ..request.request import Request
 from .entry import Entry
 from .eviction import Queues
 from .purge import MOST_PURGE_BYTES, Purge, plain_spelling
+from .record import Record
 
 MOST_VARIANTS = 32
 _MOST_PENDING_PURGES = 512
@@ -23,6 +26,7 @@ class Store:
         self.lent = 0  # bytes of the bound that the model needs; it gets half at most
         self.in_transit = 0  # bytes of the bound that bodies outside the store are using
         self.evictions = 0
+        self.evidence = Evidence()
         self._sites: dict[str, dict[str, tuple[Entry, ...]]] = {}  # by site, then by page
         # Keys by page in plain spelling. In many parts, since a sweep has to copy the one that it is at.
         self._buckets: list[dict[str, list[Key]]] = [{} for _ in range(_BUCKETS)]
@@ -43,12 +47,17 @@ class Store:
     def bytes(self) -> int:
         return self._queues.bytes
 
-    def find(self, request: Request, any_address: bool = False) -> Entry | None:
+    def find(self, request: Request) -> Entry | None:
         """The newest response to this request, fresh or not. Finding is not a use."""
         for entry in self._sites.get(request.profile.site, _NO_PAGES).get(request.line.page, ()):
-            if (entry.checked == self._serial or self._survives(entry)) and entry.suits(request, any_address):
+            if (entry.checked == self._serial or self._survives(entry)) and entry.suits(request):
                 return entry
         return None
+
+    def entry_of(self, record: Record, request: Request, settings: Settings) -> Entry:
+        """The entry for a response to this request. It is not stored yet."""
+        site = self.evidence.site(record.key.host, request.line.is_file) if record.freshness.guessed else None
+        return Entry(record, settings, site)
 
     def variants(self, key: Key) -> Sequence[Entry]:
         """Newest first."""

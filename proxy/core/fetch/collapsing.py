@@ -8,12 +8,14 @@ from ..cache.entry import Entry
 from ..cache.hit_for_miss import HitForMiss
 from ..cache.policy import Policy
 from ..cache.store import Store
+from ..evidence.evidence import number_of
 from ..http.reasons import Reason
 from ..http.reply import own_reply
 from ..http.response import Response
 from ..request.outsider import outsider_profile, outsider_request
 from ..request.request import Request
 from ..request.status_pages import is_local
+from ..request.traits import ACCEPT, subject_of
 from .budgets import CrawlerBudgets
 from .fetch import Fetch, Kind
 from .flight import Flight, Phase
@@ -60,7 +62,7 @@ class Collapsing:
             return [self.pass_on(request, now, unshareable or Reason.PURGED)]
 
         alone = profile.personal is not None or waiter.rounds >= ALONE_AFTER
-        outsider = not alone and not waiter.has_failed and self._needs_outsider(request, entry, now)
+        outsider = None if alone or waiter.has_failed else self._outsider_for(request, now)
         if not outsider and (unshareable or (entry is None and b"range" in profile.changing)):
             alone = True
         if alone and request.cookies.left_out:
@@ -72,13 +74,15 @@ class Collapsing:
             if self._health.is_being_probed:
                 return served
         waiting = [] if stale else [waiter]
-        if flight := not alone and self._flights.to_join(request, outsider, or_outsider=not waiter.rounds):
+        if flight := not alone and self._flights.to_join(
+            request, bool(outsider), or_outsider=not waiter.rounds and not self._store.evidence.known(request)
+        ):
             flight.waiters += waiting
             return served
         if refusal := self._refusal(request, now):
             return [refusal]
         if outsider:
-            flight = self._flight(Kind.OUTSIDER, self._as_outsider(request, (), now), now)
+            flight = self._flight(Kind.OUTSIDER, outsider, now)
             flight.waiters = waiting
         else:
             flight = self._flight(Kind.SOLO if alone else Kind.SHARED, request, now)
@@ -88,22 +92,43 @@ class Collapsing:
             self._health.probe_with(flight)
         return [self._launch(flight, request), *served]
 
-    def warm(self, request: Request, now: float, like: Response | None = None) -> Steps:
+    def warm(self, request: Request, now: float, like: tuple[Request, Response] | None = None) -> Steps:
         """Fetches or revalidates for an outsider's request, unless that is under way already."""
         if not self._flights.to_join(request):
             flight = self._flight(Kind.WARMING, request, now)
             flight.like = like
             yield self._launch(flight, request)
 
+    def refresh(self, outsider: Request, now: float) -> Fetch | Lookup:
+        """Fetches the whole page. A 304 could pass another kind's stored copy off as this one's."""
+        flight = self._flight(Kind.CHECK, outsider, now)
+        flight.stale = None
+        return self._launch(flight, outsider)
+
+    def would_send_outsider(self, request: Request, entry: Entry | None, now: float) -> bool:
+        """Whether this miss would have its visitor wait for a new fetch by an outsider."""
+        is_usual = not (
+            request.profile.personal or request.profile.directives or request.profile.agent.crawler
+        )
+        if (
+            not is_usual
+            or self._why_pass(request, entry, None, now)
+            or _serves_while_revalidating(entry, request, now)
+        ):
+            return False
+        return (
+            not self._flights.to_join(request, outsider=True) and self._outsider_for(request, now) is not None
+        )
+
     def fetch_behind(self, request: Request, answer: Response, now: float) -> Steps:
         """Has an outsider ask for the asset that a signed-in visitor has just had."""
         known, subject = self._hit_for_miss, request.subject
-        if known.why_unshareable(subject) or known.open_to_outsiders(subject, now) is False:
+        if known.why_unshareable(subject) or known.is_refused(request, now):
             return
         outsider = self._as_outsider(request, answer.vary, now)
-        stored = self._store.find(outsider)
+        stored = self._store.find(request)
         if self._may_repeat(request) and not (stored and now < stored.expires):
-            yield from self.warm(outsider, now, answer)
+            yield from self.warm(outsider, now, (request, answer))
 
     def pass_on(self, request: Request, now: float, reason: Reason | None = None) -> Fetch | Answer:
         if (rule := self._policy.rule(request)).status_page:
@@ -179,13 +204,27 @@ class Collapsing:
                 return Reason.VARIANTS
         return None
 
-    def _needs_outsider(self, request: Request, entry: Entry | None, now: float) -> bool:
-        """A guess is shared between addresses only in the form that the origin gave to an outsider."""
-        is_open = self._hit_for_miss.open_to_outsiders(request.subject, now)
-        if is_open is not None:
-            return is_open
-        entry = entry or self._store.find(request, any_address=True)
-        return entry is not None and entry.freshness.guessed and entry.address != request.address_key
+    def _outsider_for(self, request: Request, now: float) -> Request | None:
+        """The outsider to fetch in a visitor's place, where evidence says that the two get the same page."""
+        site, page = self._store.evidence.known(request), request.line.page
+        if (
+            site is None
+            or not site.is_open(number := number_of(page))
+            or self._hit_for_miss.is_refused(request, now)
+        ):
+            return None
+        if variants := self._store.variants(request.key):
+            if variants[0].site is None:
+                return None
+        elif (
+            self._hit_for_miss.why_unshareable(request.subject)
+            or b"range" in request.profile.changing
+            or not self._may_repeat(request)
+            or ACCEPT in map(subject_of, site.open_questions(request.kind, number))  # such as an event stream
+        ):
+            return None
+        outsider = self._as_outsider(request, (), now)
+        return outsider if site.lets(outsider.kind, number, request, False) else None
 
     def _refusal(self, request: Request, now: float) -> Answer | None:
         """The answer to a request that may not cost the origin a fetch."""

@@ -9,6 +9,8 @@ from ..cache.policy import Policy
 from ..cache.purge import Purge
 from ..cache.set_cookies import CookieDefaults, set_cookies, without_set_cookie
 from ..cache.store import Store
+from ..evidence.comparison import Sample
+from ..evidence.faults import is_faulty
 from ..http.reasons import Outcome, Reason
 from ..http.reply import Reply, cache_status
 from ..http.response import Response
@@ -17,12 +19,13 @@ from .collapsing import Collapsing
 from .fetch import Fetch, Kind
 from .flight import Flight, Phase
 from .flights import Flights
-from .replies import from_entry, relayed, warming_line
+from .replies import from_entry, own_line, relayed
 from .stale_answers import after_failure, cover, covering, error_for
 from .steps import ALONE_AFTER, Announce, Answer, Ended, Prepare, Serve, Share, Steps
 from .verdicts import entry_of, verdict_on, why_unshared
 
 _PARTICULAR = ABOUT_THE_REQUEST | {400, 414}
+_PASSING = (Reason.CODING, Reason.BUSY, Reason.EMPTY)  # the next answer may well be stored
 _NEVER_STORED = (Reason.DISABLED, Reason.RULE)
 
 
@@ -59,8 +62,8 @@ class Completion:
             yield from self._revalidated(flight, flight.stale, bare, now)
         else:
             yield from self._judge(flight, bare, now)
-        if flight.kind is Kind.WARMING:
-            yield warming_line(flight, response)
+        if flight.kind in (Kind.WARMING, Kind.CHECK):
+            yield own_line(flight, response)
         return flight.leader and relayed(self.policy, flight, response), flight.phase is Phase.COLLECTING
 
     def complete(self, fetch: Fetch, content: bytes, now: float) -> Steps:
@@ -68,8 +71,12 @@ class Completion:
         assert flight and flight.response and isinstance(flight.verdict, Freshness)
         if is_too_large(len(content), self.policy.settings.cache):
             return self.abandoned(fetch, Reason.TOO_LARGE, now)
+        if flight.verdict.guessed and flight.response.is_page:
+            earlier = next((each.sample() for each in self._store.variants(flight.request.key)), None)
+            if is_faulty(Sample.of(flight.response, content), earlier):
+                return self.abandoned(fetch, Reason.EMPTY, now)
         return self.store(
-            flight, entry_of(self.policy, flight, flight.response, content, flight.verdict), now
+            flight, entry_of(self.policy, self._store, flight, flight.response, content, flight.verdict), now
         )
 
     def abandoned(self, fetch: Fetch, reason: Reason, now: float) -> Steps:
@@ -163,7 +170,7 @@ class Completion:
             yield self._pass_leader(flight, flight.leader.request, reason, now)
         if isinstance(verdict, Freshness):
             yield from self.store(
-                flight, entry_of(self.policy, flight, response, content, verdict, stale), now
+                flight, entry_of(self.policy, self._store, flight, response, content, verdict, stale), now
             )
             return
         # The origin vouched for the body to this visitor alone, and any cookie is theirs.
@@ -171,7 +178,9 @@ class Completion:
         if leader and flight.is_purged(stale):
             yield leader.after(1)
         elif leader:
-            once = entry_of(self.policy, flight, response, content, stale.freshness._replace(born=now), stale)
+            once = entry_of(
+                self.policy, self._store, flight, response, content, stale.freshness._replace(born=now), stale
+            )
             told = cache_status(f"; fwd={flight.forward}; fwd-status=304", verdict)
             yield Serve(leader, once, told, Outcome.REVALIDATED, verdict, flight.origin_time)
         yield from self._unstorable(flight, verdict, now)
@@ -182,7 +191,8 @@ class Completion:
             flight.demote_leader()  # no body has been on its way to them
         if flight.is_purged(entry) or flight.is_purged(flight.stale):
             flight.verdict = Reason.PURGED
-            yield from self._release(flight, 1)
+            yield from self._end(flight)
+            yield from (waiter.after(1) for waiter in flight.waiters)
             return
         yield from self._withdraw_if_gone(flight, entry.status)
         entry.warmed = flight.kind is Kind.WARMING
@@ -190,7 +200,9 @@ class Completion:
         if entry.is_unprepared:
             yield Prepare(entry)
         if flight.is_outsider:
-            known.mark_for_outsiders(subject, entry.freshness.guessed or None, now)
+            known.mark_refused(flight.request, False, now)
+        if entry.address is None:
+            known.mark_warmable(subject, shareable)
         known.mark(subject, why_unshared(entry.freshness))
         yield from self._end(flight, entry)
         for waiter in flight.waiters:
@@ -203,16 +215,22 @@ class Completion:
         assert flight.response
         known, subject, status = self._hit_for_miss, flight.request.subject, flight.response.status
         flight.verdict = reason
-        if flight.is_outsider:
-            known.mark_for_outsiders(subject, False, now)
+        if flight.is_outsider and reason not in _PASSING:
+            known.mark_refused(flight.request, True, now)
         # What one visitor's credentials, range or oversized header brought back says nothing about the URL.
         particular = status in _PARTICULAR and not (status == 304 and flight.stale)
         if flight.request.profile.personal is None and not particular:
-            yield from self._withdraw_if_gone(flight, status)
+            if reason is not Reason.EMPTY:
+                yield from self._withdraw_if_gone(flight, status)
+            if reason not in _PASSING:
+                known.mark_warmable(subject, False)
             if reason is not Reason.RESTRICTED:
-                known.mark(subject, None if reason in (Reason.CODING, Reason.BUSY) else reason)
-        # After a refused outsider, visitors from one address may still share a fetch.
-        yield from self._release(flight, 1 if flight.is_outsider else ALONE_AFTER)
+                known.mark(subject, None if reason in _PASSING else reason)
+        yield from self._end(flight)
+        for waiter in flight.waiters:
+            # After a refused outsider, visitors from one address may still share a fetch.
+            may_share = flight.is_outsider and reason not in _PASSING and not waiter.request.is_trimmed
+            yield waiter.after(1 if may_share else ALONE_AFTER)
 
     def _withdraw_if_gone(self, flight: Flight, status: int) -> Steps:
         """If the page is gone or private now, no variant of it on any node may cover a later failure."""
@@ -229,10 +247,6 @@ class Completion:
             if flight.phase is not Phase.LOOKING:
                 yield Announce(Purge.of_page(key.host, key.page))
 
-    def _release(self, flight: Flight, rounds: int) -> Steps:
-        yield from self._end(flight)
-        yield from (waiter.after(rounds) for waiter in flight.waiters)
-
     def _end(self, flight: Flight, entry: Entry | None = None) -> Steps:
         request, reason, adopted = flight.request, flight.reason, flight.phase is Phase.LOOKING
         lookup = self._flights.end(flight)
@@ -243,7 +257,7 @@ class Completion:
         asker = flight.waiters[0].request if flight.is_outsider and flight.waiters else request
         yield Ended(
             flight.kind, request, asker, flight.forward, flight.stale, flight.started, flight.origin_time,
-            flight.response, reason, adopted, entry,
+            flight.response, reason, adopted, entry, flight.like and flight.like[0],
         )  # fmt: skip
 
     def _invalidate(self, request: Request, response: Response | None) -> list[Purge]:

@@ -17,6 +17,8 @@ class Kind(Enum):
     SHARED = auto()  # asks for the whole page on behalf of all who want it
     OUTSIDER = auto()  # the same, but from nobody's address
     WARMING = auto()  # an outsider's that no visitor has asked for
+    CHECK = auto()  # the same, to compare with another answer
+    PROBE = auto()  # only to compare; never stored
 
 
 @dataclass(eq=False, slots=True)

@@ -32,7 +32,7 @@ class Flight:
     waiters: list[Waiter] = field(default_factory=list)
     stale: Entry | None = None  # the copy that it revalidates
     is_retry: bool = False
-    like: Response | None = None  # a signed-in visitor's answer, which this one must match
+    like: tuple[Request, Response] | None = None  # a signed-in visitor's, whose answer this one must match
     purges: list[Purge] = field(default_factory=list)  # those since it left that may cover its answer
     tier_statuses: frozenset[int] = frozenset()  # of the tier's records for its URL
     response: Response | None = None
@@ -45,7 +45,7 @@ class Flight:
 
     @property
     def is_outsider(self) -> bool:
-        return self.kind in (Kind.OUTSIDER, Kind.WARMING)
+        return self.kind in (Kind.OUTSIDER, Kind.WARMING, Kind.CHECK)
 
     @property
     def is_as_asked(self) -> bool:

@@ -5,6 +5,7 @@ from ..cache.store import Store
 from ..http.reasons import Reason
 from ..request.profile import Key
 from ..request.request import Request
+from ..request.traits import browser_traits
 from .fetch import Fetch, Kind
 from .flight import Flight, Phase
 from .steps import Lookup, Waiter
@@ -43,7 +44,12 @@ class Flights:
         """Requests with equal slots expect the same response, as far as the stored variants tell."""
         variants = self._store.variants(request.key)
         selector = request.select(variants[0].vary) if variants else None
-        return request.subject, request.profile.partition, selector, outsider
+        site = variants[0].site if variants else self._store.evidence.known(request)
+        kind = site and site.class_of(request.kind)
+        if site and outsider:
+            kind = browser_traits(site.class_of(request.kind))
+        address = request.address_key if site and variants and not outsider else None
+        return request.subject, request.profile.partition, selector, kind, address, outsider
 
     def to_join(self, request: Request, outsider: bool = False, or_outsider: bool = True) -> Flight | None:
         flight = self._joinable.get(self.slot(request, outsider))

@@ -58,8 +58,8 @@ def from_entry(waiter: Waiter, flight: Flight, entry: Entry, now: float) -> Serv
     )
 
 
-def warming_line(flight: Flight, response: Response) -> Log:
-    """The log shows what the warmer asked for, though no visitor did."""
+def own_line(flight: Flight, response: Response) -> Log:
+    """The log shows what the warmer or a check asked for, though no visitor did."""
     reply = Reply(
         response.status,
         (),

@@ -56,7 +56,9 @@ def error_for(waiter: Waiter, flight: Flight, status: int | None, now: float) ->
 
 def after_failure(store: Store, flight: Flight, status: int | None, now: float) -> Steps:
     """Waiters take a stale copy if they may. Otherwise one tries again for all, once."""
-    hopeless = flight.is_retry or (flight.reason in _FAULT_STATUS and flight.kind is not Kind.WARMING)
+    hopeless = flight.is_retry or (
+        flight.reason in _FAULT_STATUS and flight.kind not in (Kind.WARMING, Kind.CHECK)
+    )
     for waiter in flight.waiters:
         yield cover(store, waiter, flight, status, now) or (
             error_for(waiter, flight, status, now) if hopeless else waiter._replace(has_failed=True)

@@ -26,6 +26,7 @@ class Waiter(NamedTuple):
     request: Request
     rounds: int = 0  # flights that it has waited for in vain
     has_failed: bool = False  # one of them did
+    has_parked: bool = False  # it has waited for a check
 
     def after(self, rounds: int) -> "Waiter":
         return self._replace(rounds=self.rounds + rounds)
@@ -63,6 +64,7 @@ class Ended(NamedTuple):
     reason: Reason | None
     adopted: bool
     entry: Entry | None  # what it stored
+    like: Request | None  # a signed-in visitor's request that had the same answer
 
 
 class Answer(NamedTuple):

@@ -43,12 +43,7 @@ class Tiers:
         )
         assert flight
         flight.tier_statuses, stale = frozenset(entry.status for entry in listed), flight.stale
-        # A page guessed for another address sets off the same check as an outsider that a local one would.
-        is_unchecked = self._hit_for_miss.open_to_outsiders(request.subject, now) is None
-        any_address = is_unchecked and not (flight.is_outsider or flight.is_retry or stale)
-        best = next(
-            (entry for any_ in (False, any_address) for entry in listed if entry.suits(request, any_)), None
-        )
+        best = next((entry for entry in listed if entry.suits(request)), None)
         if best is None or (stale and (lookup.is_reload or best.expires < max(now, stale.expires + 0.01))):
             return None
         return listed[best]
@@ -58,11 +53,10 @@ class Tiers:
         flight, request = self._flights.of(lookup), lookup.request
         assert flight
         for entry in () if flight.purges else self._vetted(request, [record], now):
-            suits = entry.suits(request)
-            if not lookup.is_reload and (now < entry.expires or (not suits and flight.leader)):
+            if not lookup.is_reload and now < entry.expires:
                 flight.started = now
                 yield from self._completion.store(flight, entry, now)
-            elif suits and not flight.stale and self._store.find(request) is None:
+            elif entry.suits(request) and not flight.stale and self._store.find(request) is None:
                 self._store.add(entry, request)
                 flight.stale, flight.forward = entry, "stale"
 
@@ -104,7 +98,9 @@ class Tiers:
         if record.key != request.key or isinstance(freshness, Reason):
             return None
         varies_by = variant_key_of(request, response, freshness, True, False, given.variants).vary
-        if not set(varies_by) <= set(given.vary) or freshness.guessed != (given.accept is not None):
+        if not set(varies_by) <= set(given.vary) or freshness.guessed != (
+            None not in (given.accept, given.kind)
+        ):
             return None
         freshness = freshness._replace(born=min(now, record.freshness.born))
-        return Entry(record._replace(freshness=freshness), self.policy.settings)
+        return self._store.entry_of(record._replace(freshness=freshness), request, self.policy.settings)

@@ -4,6 +4,7 @@ from ..cache.entry import Entry
 from ..cache.freshness import Freshness
 from ..cache.policy import Policy
 from ..cache.record import Record, is_recodable, variant_key_of
+from ..cache.store import Store
 from ..http.codings import PLAIN
 from ..http.reasons import Reason
 from ..http.response import Response
@@ -12,12 +13,14 @@ from .flight import Flight
 
 def verdict_on(policy: Policy, flight: Flight, response: Response, now: float) -> Freshness | Reason:
     profile = flight.request.profile
-    if flight.is_outsider and (response.status != 200 or (flight.like and _differ(flight.like, response))):
+    if flight.is_outsider and (response.status != 200 or (flight.like and _differ(flight.like[1], response))):
         # An outsider's refusal must not become the answer for those whom the origin lets in.
         return Reason.RESTRICTED
     verdict = policy.judge(flight.request, response, flight.started, now, profile.personal is not None)
     if isinstance(verdict, Reason):
         return verdict
+    if verdict.guessed and response.is_page and response.length == 0:
+        return Reason.EMPTY
     if flight.response and not flight.response.framed:
         return Reason.UNFRAMED
     return Reason.CODING if flight.is_as_asked and response.coding not in (PLAIN, profile.offer) else verdict
@@ -31,6 +34,7 @@ def why_unshared(verdict: Freshness | Reason) -> Reason | None:
 
 def entry_of(
     policy: Policy,
+    store: Store,
     flight: Flight,
     response: Response,
     content: bytes,
@@ -42,7 +46,9 @@ def entry_of(
     variant_key = variant_key_of(request, response, freshness, recodable, flight.is_outsider, flight.variants)
     # A 304 says nothing of what the whole page costs.
     cost = max(flight.origin_time, stale.origin_time) if stale else flight.origin_time
-    entry = Entry(Record(request.key, response, content, freshness, variant_key, cost), policy.settings)
+    entry = store.entry_of(
+        Record(request.key, response, content, freshness, variant_key, cost), request, policy.settings
+    )
     if stale is not None and stale.links is not None and stale.recodable == recodable:
         entry.extend({c: b.content for c, b in stale.bodies.items() if b is not stale.original}, stale.links)
     return entry

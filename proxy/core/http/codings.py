@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 
 import brotli
 
@@ -40,6 +41,10 @@ def compresses_well(media_type: str) -> bool:
 
 def decode(content: bytes, coding: bytes, limit: int) -> bytes | None:
     """The plain body, or None if it is damaged, longer than `limit` or in a coding we do not read."""
+    if coding == BROTLI:
+        with suppress(brotli.error):
+            plain = (brotli_reader := brotli.Decompressor()).process(content, output_buffer_limit=limit + 1)
+            return plain if brotli_reader.is_finished() and len(plain) <= limit else None
     if coding != GZIP:
         return content if coding == PLAIN else None
     reader = zlib.decompressobj(wbits=31)

@@ -30,6 +30,7 @@ class Reason(Enum):
     CONNECTION = "the request's Connection field takes other fields away"
     REQUEST_NO_STORE = "the request says no-store"
     TRACKED = "the URL has tracking parameters and its answer cannot be shared"
+    SAMPLE = "the request took its cookies along, to see whether they make a difference"
 
     # The response rules it out.
     SETS_COOKIE = "the response sets a cookie"
@@ -44,6 +45,7 @@ class Reason(Enum):
     TOO_LARGE = "the body is larger than cache.max_object"
     CODING = "the body has a coding that not all visitors take"
     RESTRICTED = "the origin does not give this URL to an outsider"
+    EMPTY = "the page is blank, or was cut short by a fault in its script"
     PURGED = "the URL was purged during the fetch"
 
     # There is no usable response.

@@ -65,6 +65,22 @@ class CookiePolicy:
         names = (pair.partition(b"=") for pair in header.split(b";") if self.read(pair).personal)
         return [name.strip() if equals else b"" for name, equals, _ in names]
 
+    def left_out(self, header: bytes) -> list[bytes]:
+        """The cookies of an anonymous request that a stored fetch lacks."""
+        names = dict.fromkeys(pair.partition(b"=")[0].strip() for pair in header.split(b";"))
+        return [name for name in names if name and self.verdicts[name] is not Verdict.VARIES]
+
+    def is_in_doubt(self, name: bytes) -> bool:
+        """Whether a cookie that counts may prove to make no difference. One that the origin set may be a
+        session that has yet to log in."""
+        return self.verdicts[name] is not Verdict.SESSION and name not in self.origin_cookies.names
+
+    def count(self, names: frozenset[bytes]) -> None:
+        """These have made a difference to a page, whatever the lists say."""
+        if names != self.origin_cookies.read:
+            self.origin_cookies.read = names
+            self._forget()
+
     def learn(self, names: Iterable[bytes]) -> None:
         """The origin has set these cookies, on this node or another."""
         table = self.origin_cookies
@@ -104,6 +120,8 @@ class CookiePolicy:
 
     def _may_name_someone(self, name: bytes) -> bool:
         verdict = self.verdicts[name]
+        if name[:64] in self.origin_cookies.read:
+            return True
         if verdict is Verdict.UNLISTED:
             return not self._has_sessions or self.origin_cookies.may_include(name)
         return verdict is Verdict.SESSION

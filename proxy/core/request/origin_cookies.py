@@ -20,6 +20,7 @@ class OriginCookies:
 
     def __init__(self) -> None:
         self.names: frozenset[bytes] = frozenset()
+        self.read: frozenset[bytes] = frozenset()  # those that were seen to change a page
         self.gaps: set[Gap] = set()
 
     def may_include(self, name: bytes) -> bool:

@@ -8,19 +8,17 @@ from .forwarding import ADDRESS_HEADERS, describes_place, forwarded_parameter
 from .header_policy import HeaderPolicy
 from .profile import Profile
 from .request import NO_REFERRER, Line, Request
+from .traits import is_about_the_browser
 
 # TEST-NET-1 belongs to nobody. Origins often trust loopback, where our connections come from.
 OUTSIDER = "192.0.2.1"
 
-_ABOUT_THE_BROWSER = frozenset(
-    b"user-agent accept accept-language accept-encoding sec-ch-ua sec-ch-ua-mobile sec-ch-ua-platform".split()
-)
 _NEVER = frozenset((b"cookie", b"authorization", b"sec-purpose", b"referer"))
 
 
 def outsider_profile(visitor: Profile, vary: Iterable[bytes], headers: HeaderPolicy) -> Profile:
     """A profile that selects the same variant as the visitor's, and says nothing of who they are."""
-    wanted = _ABOUT_THE_BROWSER.union(vary) - _NEVER
+    wanted = {b"accept-encoding", *vary} - _NEVER
     fields = [(b"Host", visitor.host.encode()), (b"Sec-Purpose", b"prefetch")]
     for name, value in visitor.onward.steady(shared=True):
         lowered = name.lower()
@@ -31,7 +29,7 @@ def outsider_profile(visitor: Profile, vary: Iterable[bytes], headers: HeaderPol
             fields.append((name, b";".join([b"for=" + OUTSIDER.encode(), *place])))
         elif lowered in ADDRESS_HEADERS:
             fields.append((name, OUTSIDER.encode()))
-        elif lowered in wanted or describes_place(lowered):
+        elif lowered in wanted or is_about_the_browser(lowered) or describes_place(lowered):
             fields.append((name, value))
     # An origin that reads one of these and finds none would fall back on our own address.
     told = ADDRESS_HEADERS.intersection(visitor.changing) - {b"x-forwarded-for"} | {b"x-real-ip"}

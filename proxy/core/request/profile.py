@@ -1,6 +1,7 @@
 """Everything that follows from a request's steady header fields, worked out once for each distinct set."""
 
 import re
+from collections.abc import Collection
 from copy import copy
 from hashlib import blake2b
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from ....model.logs.record import Purpose
 from ..http.codings import CHOICE, CHOICES, GZIP
 from ..http.directives import CACHE_CONTROL, Directives
-from ..http.fields import by_name, deserialise
+from ..http.fields import by_name, deserialise, serialise
 from ..http.memo import Memo
 from ..http.negotiation import normalised
 from ..http.reasons import Reason
@@ -21,6 +22,7 @@ from .identity import is_signed_by_bot
 from .onward import Onward
 from .place import Place, told_place
 from .purpose import may_be_click, purpose_of
+from .traits import kind_in, without_traits
 
 HINT_TAG = "forecache"
 
@@ -48,10 +50,10 @@ class Key(NamedTuple):
 
 class Profile:
     __slots__ = (
-        "_addresses", "_selected", "_signed_in", "_vary", "accept", "agent", "chain", "changing", "choice",
-        "client", "conditions", "cookie", "directives", "framing", "hinted", "host", "onward", "opens",
-        "partition", "passes", "personal", "purpose", "purpose_text", "referrer", "relayed", "scheme",
-        "signed_by_bot", "site", "sweeps", "text", "usual", "views",
+        "_addresses", "_kinds", "_selected", "_signed_in", "_vary", "accept", "agent", "chain", "changing",
+        "choice", "client", "conditions", "cookie", "directives", "framing", "hinted", "host", "onward",
+        "opens", "partition", "passes", "personal", "purpose", "purpose_text", "referrer", "relayed",
+        "scheme", "signed_by_bot", "site", "sweeps", "text", "usual", "views",
     )  # fmt: skip
 
     def __init__(self, block: bytes, scheme: str, trusted: bool, headers: HeaderPolicy) -> None:
@@ -59,6 +61,7 @@ class Profile:
         self._vary: tuple[bytes, ...] | None = None
         self._selected: tuple[bytes | None, ...] = ()
         self._signed_in: Profile | None = None
+        self._kinds: list[bytes | None] = [None, None]
 
         fields = deserialise(block)
         values = by_name(fields)
@@ -93,6 +96,17 @@ class Profile:
             self._signed_in = copy(self)
             self._signed_in.personal = Reason.COOKIE
         return self._signed_in
+
+    def kind(self, for_files: bool) -> bytes:
+        if (kind := self._kinds[for_files]) is None:
+            headers = self.onward.headers
+            fields = [field for field in self.onward.steady(True) if not headers.roles[field[0].lower()]]
+            kind = self._kinds[for_files] = _ACCEPTS[kind_in(fields, self.agent, for_files)]
+        return kind
+
+    def without(self, traits: Collection[bytes], for_files: bool) -> "Profile":
+        block = serialise(without_traits(deserialise(self.onward.block), traits, for_files))
+        return Profile(block, self.scheme, self.onward.trusted, self.onward.headers)
 
     def key(self, page: str) -> Key:
         return Key(self.scheme, self.host, page)

@@ -1,10 +1,12 @@
 """A visitor's request: its line and its steady fields, which recur, and the values that change."""
 
 import re
+from collections.abc import Collection
 from typing import Any
 from urllib.parse import quote
 
 from ....model.pages import PageOf, page_of
+from ....model.visits.kinds import Kind, kind_of
 from ..http.log_line import escape
 from .changing import Values
 from .cookies import NO_COOKIES, Cookies
@@ -54,6 +56,11 @@ class Line:
     def for_page(cls, page: str) -> "Line":
         """A browser's GET. Raises BadRequest."""
         return cls(b"GET %b HTTP/1.1" % page.encode())
+
+    @property
+    def is_file(self) -> bool:
+        """Whether it is spelt like a stylesheet, script, font or image."""
+        return kind_of(self.page) is Kind.ASSET
 
     @property
     def writes(self) -> bool:
@@ -108,6 +115,15 @@ class Request:
     def for_page(self, page: str, now: float) -> "Request":
         """What the same browser would send to open another page. Raises BadRequest."""
         return Request(Line.for_page(page), self.profile, NO_REFERRER, self.client, now, (), self.cookies)
+
+    @property
+    def kind(self) -> bytes:
+        return self.profile.kind(self.line.is_file)
+
+    def without(self, traits: Collection[bytes]) -> "Request":
+        """The same from the same address, but with no Referer and none of these traits."""
+        profile = self.profile.without(traits, self.line.is_file) if traits else self.profile
+        return Request(self.line, profile, NO_REFERRER, self.client, self.time, self.values, self.cookies)
 
     @property
     def is_trimmed(self) -> bool:

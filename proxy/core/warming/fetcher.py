@@ -110,9 +110,7 @@ class Fetcher:
             self.agenda.remind(target, target.resting_until)
             return None
         site = model and model.site(target.host.name)
-        if not site or not guard.allows(
-            site, (target.key, target.variant), now, target.people, target.linked
-        ):
+        if not site or not guard.allows(site, (target.key, target.variant), target.people, target.linked):
             return None
         request = self._targets.request(target, now)
         entry = request and self._store.find(request)

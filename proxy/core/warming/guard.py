@@ -18,9 +18,7 @@ class Guard(NamedTuple):
     paths: PathRules
     hit_for_miss: HitForMiss
 
-    def allows(
-        self, model: "Site", subject: Subject, now: float, people: int = 0, linked: bool = False
-    ) -> bool:
+    def allows(self, model: "Site", subject: Subject, people: int = 0, linked: bool = False) -> bool:
         """`people` and `linked` are what is known since the model was trained: how many have opened the
         page, and whether a shared page links to it."""
         (_, host, page), _ = subject
@@ -30,11 +28,11 @@ class Guard(NamedTuple):
         linked = linked or model.is_linked(page)
         if acts or (secret and not linked) or max(people, model.people(page)) < (1 if linked else 2):
             return False
-        return (
-            self.paths.of(host, page).warm
-            and self.hit_for_miss.why_unshareable(subject) is None
-            and self.hit_for_miss.open_to_outsiders(subject, now) is not False
-        )
+        # A log shows /restart like any page. Only a link or an earlier answer tells that it is one.
+        was_warmable = self.hit_for_miss.was_warmable(subject)
+        if not (linked if was_warmable is None else was_warmable):
+            return False
+        return self.paths.of(host, page).warm and self.hit_for_miss.why_unshareable(subject) is None
 
 
 def links_to(links: bytes | None, page: str) -> bool:

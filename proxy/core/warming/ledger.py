@@ -53,6 +53,13 @@ class Ledger:
         # Only expiry comes at different times in the two caches. A reload, say, costs both a fetch.
         expired = flight.stale if flight.forward == "stale" else None
         plain_too = not expired or _plain_would_fetch(target, entry, flight.started)
+        if entry.site is not None and flight.forward == "vary-miss":
+            # A plain cache gives a guess to all, whatever their address or kind.
+            like = entry.variant_key[:4]
+            others = [each for each in self._store.variants(entry.key) if each is not entry]
+            plain_too = not any(
+                each.variant_key[:4] == like and flight.started < each.expires for each in others
+            )
         if flight.adopted or not for_person:
             if plain_too:
                 target.plain_until = usable_until(entry)

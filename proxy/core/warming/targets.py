@@ -15,6 +15,7 @@ from ..request.header_policy import HeaderPolicy
 from ..request.outsider import outsider_profile, outsider_request
 from ..request.profile import Key, Profile
 from ..request.request import Request
+from ..request.traits import browser_traits
 from .demand import Demand, Interest
 from .health import NOISE
 
@@ -148,13 +149,13 @@ class Targets:
         return host
 
     def known(self, visitor: Request, page: str, vary: tuple[bytes, ...]) -> Target | None:
-        return self._targets.get((_audience_of(visitor, vary), page))
+        return self._targets.get((self._audience_of(visitor, vary), page))
 
     def of(self, host: Host, visitor: Request, page: str) -> Target:
         """The variant of the page that this visitor would get."""
         variants = self._store.variants(visitor.profile.key(page))
         vary = variants[0].vary if variants else host.vary
-        audience, profile = _audience_of(visitor, vary), visitor.profile
+        audience, profile = self._audience_of(visitor, vary), visitor.profile
         known = self._audiences.get(audience)
         if (known is None or known.visitor is not profile) and len(profile.onward.block) <= _LONGEST_FIELDS:
             self._audiences[audience] = _Audience(profile, vary)
@@ -166,6 +167,21 @@ class Targets:
         if len(self._targets) > MOST_TARGETS:
             self._targets.popitem(last=False)[1].due = None
         return target
+
+    def _audience_of(self, visitor: Request, vary: tuple[bytes, ...]) -> int:
+        """A hash, since a header may be 64 KB. A collision could only warm the wrong variant."""
+        profile, site = visitor.profile, self._store.evidence.sites.get((visitor.profile.host, False))
+        kind = browser_traits(site.class_of(profile.kind(False))) if site else ()
+        return hash(
+            (
+                profile.site,
+                profile.partition,
+                visitor.cookies.variant,
+                kind,
+                vary,
+                vary and profile.select(vary),
+            )
+        )
 
     def request(self, target: Target, now: float) -> Request | None:
         """What the warmer would send, or None if no request of its own could stand for a visitor's."""
@@ -189,11 +205,3 @@ def request_for(profile: Profile, page: str, now: float, variant: bytes | None =
     except BadRequest:
         return None
     return request if request.line.target == request.line.page == page else None
-
-
-def _audience_of(visitor: Request, vary: tuple[bytes, ...]) -> int:
-    """A hash, since a header may be 64 KB. A collision could only warm the wrong variant."""
-    profile = visitor.profile
-    return hash(
-        (profile.site, profile.partition, visitor.cookies.variant, vary, profile.select(vary) if vary else ())
-    )

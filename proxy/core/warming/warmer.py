@@ -7,6 +7,8 @@ from math import inf
 from typing import TYPE_CHECKING, Any
 from weakref import ref
 
+from cachetools import LRUCache
+
 from ....model.logs.fields import split_url
 from ..cache.entry import Entry
 from ..cache.hit_for_miss import HitForMiss
@@ -17,6 +19,7 @@ from ..fetch.flights import Flights
 from ..fetch.steps import Ended, Warm
 from ..http.reasons import Outcome
 from ..http.reply import Reply
+from ..request.profile import Key
 from ..request.request import Request
 from .fetcher import Fetcher
 from .guard import LONGEST_PAGE, Guard, links_to
@@ -55,6 +58,7 @@ class Warmer:
         self._first_uses: deque[_View] = deque(maxlen=8 * _MOST_VIEWS)
         self._crawler_hits: deque[tuple[Request, Entry]] = deque(maxlen=_MOST_VIEWS)
         self._to_review: deque[Target] = deque(maxlen=8 * _FAVOURITES)  # taken from the end
+        self._unlinked: LRUCache[Key, list[Target]] = LRUCache(_MOST_VIEWS)  # by the page that may link
         self._turn = 0
         self._seen = self._taken = self._predictions = 0
         self._now = 0.0
@@ -83,6 +87,13 @@ class Warmer:
         if target is not None and entry is not None:
             target.stored(entry, now)
             self._fetcher.watch(target, entry)
+
+    def on_links(self, entry: Entry) -> None:
+        """A page's links are read after its first view, whose predictions have had to wait for them."""
+        for target in self._unlinked.pop(entry.key, ()) if entry.links else ():
+            if links_to(entry.links, target.page):
+                target.linked = True
+                self._to_review.append(target)
 
     def on_purge(self, purge: Purge) -> None:
         """The store has just been told of this purge."""
@@ -129,7 +140,7 @@ class Warmer:
         allowed = [
             each
             for each in model.predict(history, max(2 * top, _CANDIDATES))
-            if self.guard.allows(model, (key(each.page), variant), now, linked=links_to(links, each.page))
+            if self.guard.allows(model, (key(each.page), variant), linked=links_to(links, each.page))
         ]
         return allowed[:top]
 
@@ -236,17 +247,24 @@ class Warmer:
                 for further, second in model.predict((*visit.pages, page), _CANDIDATES // 4):
                     chances[further] = min(1.0, chances.get(further, 0) + first * hasty * second)
 
-        entry = self._store.find(request)
+        links, unlinked = self._links_of(request), []
         for page, chance in chances.items():
             if chance < _LEAST_CHANCE or len(page) > LONGEST_PAGE:
                 continue
             target = self._targets.of(host, request, page)
-            target.linked = target.linked or (entry is not None and links_to(entry.links, page))
+            target.linked = target.linked or links_to(links, page)
+            unlinked += [] if target.linked or links else [target]
             if len(target.clicks) >= _MOST_CLICKS:
                 del target.clicks[next(iter(target.clicks))]
             target.clicks[visit] = chance
             visit.expected.append(target.clicks)
             self._fetcher.consider(target, now)
+        if unlinked:
+            self._unlinked[request.key] = unlinked
+
+    def _links_of(self, request: Request) -> bytes | None:
+        """Only a shared copy has any."""
+        return next((entry.links for entry in self._store.variants(request.key) if entry.links), None)
 
     def _review(self, request: Request, host: Host, model: "Site", now: float) -> None:
         """Looks over the most viewed pages, whose value rises and falls with the site's traffic."""

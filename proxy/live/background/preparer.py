@@ -1,4 +1,4 @@
-"""Compresses stored bodies and reads their links in a thread, off the event loop."""
+"""Compresses stored bodies, reads their links and compares answers in a thread, off the event loop."""
 
 import asyncio
 import logging
@@ -12,8 +12,10 @@ from ....model.links import save_links
 from ....model.pages import PageOf
 from ...core.cache.entry import Entry
 from ...core.cache.preparation import prepare
+from ...core.checks.runner import Compare
 from ...core.engine import Engine
-from ...core.events import Prepared
+from ...core.events import Compared, Prepared
+from ...core.evidence.comparison import compare
 from ...core.fetch.steps import Prepare
 from ..clock import time
 from ..jobs import give_way, humble_thread
@@ -64,6 +66,21 @@ class Preparer:
                 if links and entry in engine.store and self._unsaved_bytes < _MOST_UNSAVED:
                     self._unsaved_bytes += 300 + len(entry.key.page) + len(links)
                     self._unsaved[entry.key.host, entry.key.page] = links
+            self._run_commands()
+
+    async def compare(self, command: Compare) -> None:
+        one, other, largest, difference = (
+            command.one,
+            command.other,
+            self._engine.settings.cache.max_object,
+            None,
+        )
+        try:
+            difference = await asyncio.wrap_future(
+                self._thread.submit(compare, one, other, largest, command.volatile, give_way)
+            )
+        finally:
+            self._engine.receive(Compared(command, difference), time())
             self._run_commands()
 
     def _batch(self) -> list[Entry]:

@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, NonNegativeInt, ValidationError
 
 from ...core.cache.purge import Purge, Scope
+from ...core.evidence.evidence import Finding
 from ...core.hints.memory import HintEvent
 
 LOG_NAME = r"access-[0-9]{8}-[0-9]{6}-[0-9a-f]{6}\.log"
@@ -81,6 +82,7 @@ class RecordHead(Message):
     selector: tuple[bytes | None, ...]
     accept: bytes | None
     address: str | None
+    kind: bytes | None = None
 
 
 class Landing(Message):
@@ -116,6 +118,14 @@ class HintEvents(Message):
 
     node: Token
     events: Annotated[list[tuple[HintEvent, Token]], Field(max_length=1000)]
+
+
+class Findings(Message):
+    """What one node's checks have shown."""
+
+    node: Token
+    rules: str
+    findings: Annotated[list[Finding], Field(max_length=1000)]
 
 
 class Reach(Message):

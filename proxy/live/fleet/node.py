@@ -13,6 +13,7 @@ from ....config.errors import UserError
 from ....config.state import StateFolder
 from ...core.cache.purge import Purge
 from ...core.engine import Engine
+from ...core.evidence.evidence import Finding
 from ...core.fetch.steps import Announce, Lookup, Share
 from ...core.hints.desk import Borrow
 from ...core.hints.memory import HintNews
@@ -22,9 +23,9 @@ from ..tasks import Tasks
 from ..traffic import Traffic
 from .acknowledgements import Acknowledgements
 from .cookies import CookieSync
+from .findings import FindingSync
 from .follower import Follower
 from .hinting import Hinting
-from .keys import digest
 from .leases import RENEW_EVERY, Leases
 from .lookups import Lookups
 from .membership import Membership, summable
@@ -75,7 +76,9 @@ class Node:
         self._warming = Warming(self._id, valkey, self._membership, engine.warmer, traffic)
         self._hinting = Hinting(self._id, valkey, engine, run_commands, self._tier, self._leases)
         self._cookies = CookieSync(valkey, engine)
+        self._findings = FindingSync(self._id, valkey, engine)
         readers = {
+            "findings": self._findings.hear,
             "landings": self._leases.landed,
             "visits": self._warming.hear,
             "hints": self._hinting.hear,
@@ -89,6 +92,7 @@ class Node:
             Announce: lambda command: self._purges.announce(command.purge),
             Borrow: self._hinting.borrow,
             HintNews: self._hinting.happened,
+            Finding: self._findings.found,
             Moved: self._warming.moved,
         }
 
@@ -110,6 +114,7 @@ class Node:
             (0, self._acknowledgements.tell),
             (0, self._warming.tell),
             (0, self._hinting.tell),
+            (0, self._findings.tell),
             (_COOKIES_EVERY, self._cookies.exchange),
             (RENEW_EVERY, self._leases.renew),
             (_ROUND, self._keep_standing),
@@ -118,9 +123,9 @@ class Node:
         ):
             tasks.every(seconds, partial(_unless_alone, work))
 
-    def configure(self, rules: object) -> None:
-        """At the start and on each reload. Nodes share pages only if their `rules` are equal."""
-        self._tier.rules = digest(rules)
+    def configure(self) -> None:
+        """At the start and on each reload. Nodes share pages only if their rules are equal."""
+        self._tier.rules = self._engine.policy.sharing
 
     def _standing_changed(self, joined: bool) -> None:
         self._engine.cut_off = not joined

@@ -126,7 +126,9 @@ class ValkeyTier:
 
 
 def _variant_key(head: RecordHead) -> VariantKey:
-    return VariantKey(head.partition, head.variants, head.vary, head.selector, head.accept, head.address)
+    return VariantKey(
+        head.partition, head.variants, head.vary, head.selector, head.accept, head.address, head.kind
+    )
 
 
 def _variant(rules: str, head: RecordHead) -> str:

@@ -1,0 +1,1 @@
+"""Fetches that test a guess, which no visitor has asked for."""

@@ -1,0 +1,1 @@
+"""What a site has been seen to tell apart, where it states no lifetime and sends no Vary."""
