@@ -85,18 +85,19 @@ class Guesses:
 
     def sample(self, request: Request, entry: Entry, now: float) -> Steps:
         """Behind a shared copy that a visitor has had, asks what they would have got from the origin."""
-        if (
-            request.profile.personal
-            or entry.address is not None
-            or entry.site is None
-            or now >= entry.expires
-        ):
+        if (site := entry.site) is None or entry.address is not None or request.profile.personal:
             return
-        sight = hash((request.subject, request.kind, request.client))
-        if sight not in self._sampled and request.line.is_get and self._may_check(request, True, now):
+        # Kinds and addresses that were sampled last need more credit, so that all the others get a turn.
+        kind = request.profile.kind(site.for_files)
+        if site.credit < 1 + (kind in site.last_sampled) + (request.client in site.last_sampled):
+            return
+        sight = hash((request.subject, kind, request.client, entry.born))
+        if sight not in self._sampled and request.line.is_get and now < entry.expires:
             self._sampled[sight] = None
-            check = _charged(entry.site, self._sample(request, entry, entry.site))
-            yield from self._runner.start(request.subject, check, entry.size, now)
+            if self._may_check(request, True, now):
+                site.last_sampled += kind, request.client
+                check = _charged(site, self._sample(request, entry, site))
+                yield from self._runner.start(request.subject, check, entry.size, now)
 
     def _cookie_sample(self, request: Request, entry: Entry | None, now: float) -> list[object]:
         """Now and then a miss goes to the origin with its ignored cookies, to see whether they are read."""

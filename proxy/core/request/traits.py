@@ -14,7 +14,9 @@ _LONGEST_TRAIT, _MOST_TRAITS = 96, 24
 
 _DESKTOP = b"Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0"
 _NAVIGATION = b"text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
-_DEVICE_FIELDS = re.compile(rb"user-agent|sec-ch-ua.*|cloudfront-is-.*-viewer|.*-device(?:-type)?")
+_DEVICE_FIELDS = re.compile(
+    rb"user-agent|sec-ch-ua.*|cloudfront-is-.*-viewer|(?:cf|x)-device-type|x-ua-device"
+)
 _COUNTRY_FIELDS = re.compile(rb".*(?:country|currency)(?:-code)?")
 _TABLET = re.compile(rb"iPad|Tablet|Android(?!.*Mobi)")
 # Every browser sends these, or they are about the cache and not the page.

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from forecache.proxy.core.cache.purge import Purge
 from forecache.proxy.core.http.reasons import Outcome, Reason
 from forecache.proxy.core.request.outsider import outsider_profile, outsider_request
-from support.bench import Bench, page
+from support.bench import BROWSER, Bench, page
+from support.guessing import DESKTOP, FRENCH_PHONE, Guessing
 
 PATHS = ["/a", "/b"]
 OFFICE = "10.0.0.1"
@@ -20,6 +21,7 @@ COOKIES = [
     "lang=de; id=2", "lang=de; lang=en", "lang=" + "x" * 70, "AWSALB=7",
 ]  # fmt: skip
 POLICIES = [{}, {"vary_cookies": ["lang"]}, {"vary_cookies": ["lang"], "session_cookies": ["id"]}]
+PHONE = FRENCH_PHONE["user_agent"]
 LONG_AGO = "Wed, 01 Jan 2020 00:00:00 GMT"
 
 visitors = st.fixed_dictionaries(
@@ -115,7 +117,7 @@ class World:
         made["shared"] = "max-age" in habit.get("cache_control", "max-age") and "private" not in str(habit)
         made["asset"] = "content_type" in habit
         if habit.get("cache_control", "private").startswith(("private", "no-cache")):
-            made["office"] = asked.client == OFFICE
+            made["office"] = asked.client == OFFICE and path == "/a"
         if name := habit.pop("set_cookie", None):
             value = "en" if name == "lang" else "1"
             if name != "lang" or "lang=" not in (made["cookie"] or ""):
@@ -242,3 +244,43 @@ def test_no_visitor_gets_what_was_made_for_another_or_what_was_purged():
 
     play()
     assert outcomes == set(Outcome)
+
+
+SILENT = {
+    "accept_language": ["de", "fr"],
+    "user_agent": [BROWSER, PHONE],
+    "cf_ipcountry": ["GB", "US"],
+    "hx_request": [None, "true"],
+}
+kinds = st.fixed_dictionaries({name: st.sampled_from(values) for name, values in SILENT.items()})
+pages = st.sampled_from(["/office", "/", *(f"/{number}" for number in range(12))])
+browsing = st.tuples(
+    pages, kinds, st.sampled_from([OFFICE, "198.51.100.1", "198.51.100.2"]), st.integers(0, 9)
+)
+
+
+@settings(max_examples=60)
+@given(
+    st.sets(st.sampled_from(list(SILENT))),
+    st.sampled_from([200, 403]),
+    st.lists(browsing, min_size=60, max_size=120),
+)
+def test_an_origin_that_varies_without_saying_so_gives_nobody_anothers_page(varies_by, outside, script):
+    def parts(value_of):
+        return "".join(f"<p>{value_of(name)}</p>" for name in sorted(varies_by))
+
+    site = Guessing(lambda asked: parts(lambda name: asked.headers.get(name.replace("_", "-"))))
+    site.serves("/office", lambda asked: page("secret") if asked.client == OFFICE else page("no", outside))
+    visits = []
+    for path, kind, client, then in script:
+        visits.append((site.start(path, client=client, **DESKTOP | kind), path, kind, client))
+        for _ in range(then):
+            if site.flights:
+                site.land(then % len(site.flights))
+        site.advance(200 * (then == 9))
+    site.settle()
+
+    for visit, path, kind, client in visits:
+        assert visit.text != "secret" or client == OFFICE
+        assert path == "/office" or f"<div>{parts(kind.get)}</div>" in visit.text
+    assert not site.engine.checks.running

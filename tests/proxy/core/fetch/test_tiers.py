@@ -70,10 +70,9 @@ def test_a_stale_record_is_revalidated(node):
 def test_another_addresss_guess_is_not_given_out(node):
     visit = node.start("/", client="198.51.100.2")
     offer(node, record_of())
-    offer(node)
     node.settle()
 
-    assert (node.asked[0].client, visit.text) == ("192.0.2.1", "from the origin")
+    assert (node.asked[0].client, visit.text) == ("198.51.100.2", "from the origin")
 
 
 @pytest.mark.parametrize(

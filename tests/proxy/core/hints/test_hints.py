@@ -155,7 +155,7 @@ def test_the_page_must_be_stored_in_the_visitors_variant(vary, ours, theirs):
 
 def test_a_page_kept_to_one_address_is_not_named_to_another():
     site = Site(cache={"page_ttl": 300})
-    site.serves("/next", "For the office")
+    site.serves("/next", lambda asked: page("For the office" if asked.client == "198.51.100.7" else "Not"))
     site.get("/next", client="198.51.100.7", accept=CHROME_ACCEPT)
 
     assert site.hints(accept=CHROME_ACCEPT) == []

@@ -2,7 +2,9 @@ import random
 
 import pytest
 
+from forecache.proxy.core.evidence.evidence import ADDRESS, SETTLING_PAGES, Finding
 from forecache.proxy.core.http.reasons import Outcome
+from support.bench import page
 from support.warming import WarmingBench
 
 ORIGINS = {
@@ -21,7 +23,10 @@ def visited(origin, reloads, warming, crawled=False):
     if not warming:
         site.warmer.model = None
     for number in range(3):
-        site.serves(f"/{number}", **ORIGINS[origin])
+        site.serves(f"/{number}", "Leeks", **ORIGINS[origin])
+    for trait in (ADDRESS, b"language=de", b"language=fr", b"accept=*/*", b"device=robot"):
+        for path in range(SETTLING_PAGES):
+            site.engine.note(Finding("site.example", False, path, (trait,), True, 0, site.now))
     chance, start, waits = random.Random(1), site.now, 0
     for _ in range(400):
         start += 1 + chance.expovariate(1 / 60)
@@ -46,7 +51,7 @@ def test_the_figures_agree_with_a_run_without_warming(origin, reloads):
     warm, warm_waits = visited(origin, reloads, warming=True)
     idle, figures = plain.warmer.figures(), warm.warmer.figures()
 
-    assert (idle["waits_saved"], idle["plain_fetches"]) == (0, len(plain.asked))
+    assert (idle["waits_saved"], idle["plain_fetches"]) == (0, len(plain.asked) - plain.engine.checks.fetches)
     assert figures["waits_saved"] == pytest.approx(plain_waits - warm_waits, abs=2)
     assert figures["plain_fetches"] == pytest.approx(len(plain.asked), abs=2)
     assert len(warm.asked) <= 2 * len(plain.asked) + 10
@@ -78,3 +83,12 @@ def test_misses_that_warming_may_have_caused_by_eviction_earn_nothing():
     plain = fetches(warming=False)
 
     assert plain < fetches(warming=True) <= 2 * plain
+
+
+def test_the_plain_cache_fetches_a_guess_once_whoever_asks():
+    site = WarmingBench([["/"]], cache={"page_ttl": 300})
+    site.serves("/", lambda asked: page(asked.client))
+    for number in range(3):
+        site.get("/", client=f"198.51.100.{number}")
+
+    assert site.warmer.figures()["plain_fetches"] == 1

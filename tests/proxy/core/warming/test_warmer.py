@@ -4,7 +4,9 @@ import pytest
 
 from forecache.config.settings import Settings
 from forecache.proxy.core.cache.purge import Purge
+from forecache.proxy.core.events import Complete, Head
 from forecache.proxy.core.http.reasons import Outcome
+from forecache.proxy.core.http.response import Response
 from forecache.proxy.core.request.reader import RequestReader
 from forecache.proxy.core.warming import targets, visitors
 from forecache.proxy.core.warming.visitors import Moved
@@ -104,7 +106,9 @@ def test_refreshing_stops_once_nobody_comes():
 
 
 def test_after_a_restart_the_most_wanted_pages_are_fetched_unasked():
-    site = WarmingBench([["/popular"]] * 200 + [[f"/other/{n}"] for n in range(100)])
+    site = WarmingBench(
+        [["/popular"]] * 200 + [[f"/other/{n}"] for n in range(100)], links={"/other/0": ["/popular"]}
+    )
 
     for number in range(8):
         site.get(f"/other/{number}", client=person(number))
@@ -225,19 +229,52 @@ def test_only_anonymous_people_cause_warming(headers):
     [
         ("/draft", 1, False, False),
         ("/draft", 1, True, True),
-        ("/draft", 2, False, True),
+        ("/restart", 3, False, False),
         (TOKEN, 3, False, False),
         (TOKEN, 3, True, True),
         ("/logout", 3, True, False),
     ],
 )
 def test_what_may_be_anticipated(target, people, linked, allowed):
-    site = WarmingBench([["/", target] * 10] * people, links={"/": [target]} if linked else None)
+    site = WarmingBench([["/", target] * 10] * people, links={"/": [target]} if linked else {})
 
     site.get("/")
 
     assert (target in site.warmed) is allowed
     assert (target in dict(site.warmer.likely_next(request_for(site, "/"), 5))) is allowed
+
+
+def test_a_page_that_nothing_links_to_is_warmed_once_it_has_given_a_shareable_answer():
+    site = WarmingBench([["/", "/draft"]] * 20, links={})
+    site.get("/draft")
+    site.purge(Purge("all"))
+    site.get("/")
+
+    assert "/draft" in site.warmed
+
+
+def test_a_link_counts_from_the_first_view_of_its_page():
+    site = WarmingBench([["/", "/next"]] * 20, links={})
+    site.serves("/", '<a href="/next">Next</a>', cache_control="max-age=300")
+    site.start("/")
+    fetch, answer = site.flights.pop()
+    response = Response(
+        200,
+        [
+            (b"Content-Type", b"text/html"),
+            (b"Cache-Control", b"max-age=300"),
+            (b"Transfer-Encoding", b"chunked"),
+        ],
+        site.now,
+    )
+    site.engine.receive_head(Head(fetch, response), site.now)
+    site.think()
+    assert site.warmed == []
+
+    site.engine.receive(Complete(fetch, answer.body.encode()), site.now)
+    site.run_commands()
+    site.settle()
+    assert site.warmed == ["/next"]
 
 
 @pytest.mark.parametrize(

@@ -156,14 +156,13 @@ def test_a_static_site_on_stock_nginx_is_warmed_with_no_setting(start, tmp_path)
         proxy = start(origin_url=server.url, folder=tmp_path / "site")
         until(lambda: proxy.stats()["model"]["loaded"])
 
+        server.publish({f"/{number}/": "Filler" for number in range(12)}, age=86400)
+        for number in range(12):
+            proxy.get(f"/{number}/")
+        until(lambda: "address" in proxy.stats()["guesses"]["sites"][0]["settled"])
+
         assert not proxy.get("/").is_hit
-        until(
-            lambda: (
-                proxy.get(
-                    "/guide/", cache_control="only-if-cached", client="127.0.0.2", user_agent="probe"
-                ).is_hit
-            )
-        )
+        until(lambda: proxy.get("/guide/", cache_control="only-if-cached", client="127.0.0.2").is_hit)
 
         answer = proxy.get("/guide/")
         assert (answer.is_hit, answer.text) == (True, FILES["/guide/"])
