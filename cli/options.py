@@ -19,3 +19,9 @@ LogFormat = Annotated[
     str | None,
     typer.Option("--log-format", metavar="FORMAT", help="The server's own nginx or Apache format string."),
 ]
+Keep = Annotated[
+    float | None,
+    typer.Option(
+        "--keep", metavar="SECONDS", help="The longest that an unchanged page is kept [cache.keep]."
+    ),
+]

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ..config.errors import UserError
-from .options import App, Config, Json, LogFormat
+from .options import App, Config, Json, Keep, LogFormat
 from .reading import Logs, reading
 
 _YEAR = 365 * 86400
@@ -21,6 +21,7 @@ def replay(
         float | None,
         typer.Option("--ttl", metavar="SECONDS", help="How long every page stays fresh [cache.page_ttl]."),
     ] = None,
+    keep: Keep = None,
     app: App = None,
     fetch_time: Annotated[
         float | None,
@@ -47,10 +48,11 @@ def replay(
     from ..config.load import load_settings
     from ..model.pages import page_namer
     from ..model.visits.sources import read_views
+    from ..model.visits.writes import Writes
     from ..proxy.replay import playback
     from .replay_text import progress, show
 
-    settings = load_settings(config, {"app": app, "prefetch.budget": budget})
+    settings = load_settings(config, {"app": app, "prefetch.budget": budget, "cache.keep": keep})
     ttl = ttl or min(math.ceil(settings.cache.page_ttl), _YEAR)
     if not ttl:
         raise UserError(
@@ -61,10 +63,13 @@ def replay(
         from ..model.pictures import format_of
 
         format_of(plot)
+    writes = Writes()
     with reading(logs) as read:
-        views = read_views(logs, log_format, read, page_namer(settings.cache.tracking_parameters))
+        views = read_views(logs, log_format, read, page_namer(settings.cache.tracking_parameters), writes)
     with progress(len(views)) as advance:
-        result = playback.replay(views, int(ttl), settings, fetch_time, _SWEEP if plot else (), advance)
+        result = playback.replay(
+            views, int(ttl), settings, fetch_time, _SWEEP if plot else (), advance, writes=writes
+        )
     if as_json:
         print(json.dumps(result))
     else:

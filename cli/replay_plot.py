@@ -7,10 +7,10 @@ from matplotlib import ticker
 from matplotlib.figure import Figure
 
 from ..model.pictures import save
-from .replay_text import ROWS
+from .replay_text import ROWS, labels
 
 _INK, _BLUE = "#30343b", "#1f6fc4"
-_MARKERS = dict(zip(ROWS, "os^Do*", strict=True))
+_MARKERS = dict(zip(ROWS, "osP^DoX*", strict=True))
 
 
 def draw(result: dict[str, Any], path: Path) -> None:
@@ -20,7 +20,7 @@ def draw(result: dict[str, Any], path: Path) -> None:
     axes.plot(*zip(*curve, strict=True), ".-", color=_BLUE, label="forecache by budget")
     for row in result["budgets"]:
         axes.annotate(f"{row['budget']:g}", _point(row), (5, 6), textcoords="offset points", color=_BLUE)
-    for name, label in ROWS.items():
+    for name, label in labels(result).items():
         colour = _BLUE if name == "forecache" else _INK
         axes.plot(*_point(result[name]), _MARKERS[name], color=colour, markersize=8, label=label)
 

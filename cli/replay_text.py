@@ -10,12 +10,16 @@ from rich.console import Console
 from rich.progress import Progress
 from rich.table import Column, Table
 
+from ..proxy.replay.playback import USUAL_KEEP
+
 ROWS = {
     "plain": "plain cache",
     "doubled_lifetime": "doubled lifetime",
+    "long_lifetime": "lifetime of {keep}",
     "stale_while_revalidate": "stale-while-revalidate",
     "published": "published method",
     "forecache": "forecache",
+    "keeping": "forecache, --keep {seconds}",
     "clairvoyant": "clairvoyant ceiling",
 }
 _SOURCES = {
@@ -35,17 +39,27 @@ def progress(views: int) -> Iterator[Callable[[], None]]:
         yield lambda: bar.advance(task)
 
 
+def labels(result: dict[str, Any]) -> dict[str, str]:
+    seconds = result["keep"] or USUAL_KEEP
+    return {
+        name: label.format(keep=f"{seconds:,.0f} s", seconds=seconds)
+        for name, label in ROWS.items()
+        if name in result
+    }
+
+
 def show(result: dict[str, Any]) -> None:
     plain, stale, fetch = result["plain"], result["stale_while_revalidate"], result["fetch_time"]
     print(
         f"Scored the last {plain['page_views']:,} of {result['views_read']:,} page views by people,"
         f" with pages fresh for {result['ttl']:,} s."
     )
+    kept = result.get("keeping", result["forecache"])
     headings = ("waits", "of views", "times fewer", "fetches", "x plain")
     table = Table(
         "", *(Column(heading, justify="right") for heading in headings), box=box.SIMPLE_HEAD, padding=0
     )
-    for name, label in ROWS.items():
+    for name, label in labels(result).items():
         table.add_row(label, *_cells(result[name], plain), style="bold" if name == "forecache" else None)
     for row in result["budgets"]:
         table.add_row(f"forecache, budget {row['budget']:g}", *_cells(row, plain))
@@ -53,12 +67,16 @@ def show(result: dict[str, Any]) -> None:
     print(
         f"stale-while-revalidate gave {stale['stale_answers']:,} stale answers: half were over"
         f" {stale['stale_seconds']['median']:,.0f} s past their lifetime,\n"
-        f"and one in twenty over {stale['stale_seconds']['p95']:,.0f} s. No other row gave any.\n\n"
+        f"and one in twenty over {stale['stale_seconds']['p95']:,.0f} s.\n"
+        f"Keeping made {kept['site_checks']:,} of its fetches to check the site, and was ended by"
+        f" {result['writes']['edits']:,} edits:\n{result['writes']['rule']}.\n"
+        "The long lifetime ignores edits. A log cannot show how often it, or keeping, is out of date.\n\n"
         "Assumptions:\n"
         "- Every page may be shared. A log shows no cookies, and logged-in visitors gain nothing:\n"
         "  forecache doctor URL says which pages can be cached.\n"
         f"- A fetch takes {fetch['seconds']:g} s, {_SOURCES[fetch['source']]}.\n"
-        "- There are no crawlers, browser hints, purges or evictions, and no links between pages are known.\n"
+        "- There are no crawlers, browser hints, purges, evictions or checks of a guess, and no links\n"
+        "  or sitemap are known.\n"
         f"- forecache had a budget of {result['budget']:g} and retrained {result['trainings']:,} times,"
         " on earlier views alone."
     )

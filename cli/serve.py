@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..config.errors import UserError
-from .options import App, Config, State
+from .options import App, Config, Keep, State
 
 if TYPE_CHECKING:
     from ..config.settings import Settings
@@ -31,6 +31,7 @@ def serve(
     page_ttl: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="A lifetime for HTML that states none.")
     ] = None,
+    keep: Keep = None,
     workers: Annotated[
         int | None, typer.Option(metavar="N", help="Processes on the one port [1]. Needs fleet.url.")
     ] = None,
@@ -51,6 +52,7 @@ def serve(
         "admin.listen": admin,
         "state": state,
         "cache.page_ttl": page_ttl,
+        "cache.keep": keep,
         "fleet.workers": workers,
     }
 

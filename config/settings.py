@@ -21,6 +21,7 @@ from .values import (
     CookieName,
     FleetName,
     FleetUrl,
+    FormField,
     Listed,
     ListenAddress,
     NamePattern,
@@ -28,6 +29,7 @@ from .values import (
     RuleHost,
     RulePath,
     Seconds,
+    Selector,
     Size,
     Timeout,
     TimeZone,
@@ -50,9 +52,17 @@ class Rule(Section):
     public: bool = False
 
 
+class IdleWrite(Section):
+    path: RulePath
+    form: FormField = ""
+
+
 class Cache(Section):
     enabled: bool = True
     page_ttl: Seconds = 0
+    keep: Seconds = 0
+    volatile: list[Selector] = []
+    idle_writes: list[IdleWrite] = []
     max_size: Size = ByteSize(256 * MIB)
     max_object: Size = ByteSize(8 * MIB)
     stale_cover: Seconds = 3600

@@ -84,6 +84,16 @@ def _size(value: Any) -> Any:
     return value
 
 
+def _selector(text: str) -> str:
+    from selectolax.lexbor import LexborHTMLParser, SelectolaxError
+
+    try:
+        LexborHTMLParser("").css(text)
+    except SelectolaxError:
+        raise ValueError('give a CSS selector, such as ".clock" or "#random-posts"') from None
+    return text
+
+
 def _shaped(pattern: str, cure: str) -> AfterValidator:
     """The message leaves the value out, since a URL may hold a password."""
 
@@ -118,6 +128,8 @@ CookieName = Annotated[
     str,
     _shaped(r"[^=;,*?\s]+", 'give each exact name apart, with no value or *, such as ["lang", "currency"]'),
 ]
+FormField = Annotated[str, _shaped(r"[^=&]+(=[^&]+)?|", 'give one field, such as "action=heartbeat"')]
+Selector = Annotated[str, AfterValidator(_selector)]
 FleetUrl = Annotated[
     str,
     _shaped(r"(rediss?|valkeys?|unix)://.*", "give a URL, such as redis://127.0.0.1:6379 or unix:///PATH"),

@@ -40,6 +40,7 @@ class Batch:
     content_type: Column[str]
     purpose: Column[Purpose]
     outcome: Column[str]
+    reason: Column[str]
     # Few rows' are ever needed, so these two stay as the log spelt them.
     raw_size: Column[str]
     raw_referrer: Column[str]
@@ -87,6 +88,7 @@ class Batch:
             content_type=column("content_type", fields.text_of),
             purpose=column("purpose", fields.purpose_of),
             outcome=column("outcome", fields.text_of),
+            reason=column("reason", fields.text_of),
             raw_size=raw("size"),
             raw_referrer=raw("referrer"),
         )

@@ -28,7 +28,9 @@ _QUICK = re.compile(
     r'(?: (?:"|[\w.-]++ ")([^"]*)" "([^"]*)"|)(.*)\n',
     re.MULTILINE,
 )
-_OWN = re.compile(r" host=(\S+) scheme=\S+ cache=(\S+) reason=\S+ origin=(\S+) type=(\S+) purpose=([a-z-]+)$")
+_OWN = re.compile(
+    r" host=(\S+) scheme=\S+ cache=(\S+) reason=(\S+) origin=(\S+) type=(\S+) purpose=([a-z-]+)$"
+)
 _PAIR = re.compile(r'(?:([\w-]+)=)?(?:"([^"]*)"|(\S+))')
 # As grep puts it before each line. What follows the colon is no port.
 _FILE_NAME = re.compile(r"[^\s:./]*+[./][^\s:]*+:(?=[^\s.:]*+[.:])")
@@ -36,7 +38,7 @@ _HOST = re.compile(r"(?:[\w.-]+|\[[\w:]+\])(?::\d+)?")
 _DOMAIN = re.compile(r"(?:[\w-]+\.)+[a-z][\w-]+")
 _PORT = re.compile(r"(?:[\d.]+|\[[\w:]+\]):\d")
 _BROWSER = "Mozilla/"
-_TAIL = ("host", "outcome", "origin_time", "content_type", "purpose", "forwarded")
+_TAIL = ("host", "outcome", "reason", "origin_time", "content_type", "purpose", "forwarded")
 _FIELD_OF_KEY = {
     "host": "host",
     "rt": "origin_time",

@@ -25,6 +25,7 @@ from .requests import (
     requests_in,
 )
 from .views import Views
+from .writes import Writes
 
 # A sessions file has no times, so its visits are laid out in order, this many seconds apart.
 VISIT_SPACING = 10
@@ -37,11 +38,14 @@ def read_views(
     log_format: str | None = None,
     reading: Reading | None = None,
     page_of: PageOf = page_of,
+    writes: Writes | None = None,
 ) -> Views:
     gathering, sieve, seen = Gathering(), Sieve(b""), Seen()
     for part in read_parts(paths, log_format, reading):
         for sifted in sieve.sift(part, seen.admit):
             gathering.add(requests_in(*sifted, page_of))
+            if writes is not None:
+                writes.add(sifted[0], sifted[2])
     return people_in(gathering.whole())
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from .cache.purge import Purge
 from .checks.runner import Compare
+from .checks.site_checks import Unchanged
 from .evidence.evidence import Finding
 from .fetch.fetch import Fetch
 from .fetch.steps import Announce, Answer, Log, Lookup, Prepare, Share
@@ -20,7 +21,7 @@ class Confirm(NamedTuple):
     purge: Purge
 
 
-TierCommand = Lookup | Share | Borrow | Moved | HintNews | Finding
+TierCommand = Lookup | Share | Borrow | Moved | HintNews | Finding | Unchanged
 """These come only from an engine that has a tier."""
 
 Command = Fetch | Answer | Prepare | Compare | Announce | Confirm | Log | TierCommand

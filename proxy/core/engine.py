@@ -15,6 +15,7 @@ from .cache.purge_answers import confirmation, refusal
 from .cache.purge_dialects import purge_asked_by
 from .cache.store import Store
 from .checks.guesses import Guesses
+from .checks.keeping import Charge, Keeping
 from .checks.runner import Runner
 from .commands import Command, Confirm
 from .events import (
@@ -69,8 +70,9 @@ class Engine:
         self.tiers = Tiers(*shared, self._collapsing, self._completion)
         self.checks = Runner(policy, self._collapsing)
         self._guesses = Guesses(policy, self.store, self.hit_for_miss, self._collapsing, self.checks)
+        self.keeping = Keeping(policy, self.store, self.flights, self._collapsing, self.checks, has_tier)
         self._has_tier = has_tier
-        self.warmer = Warmer(*shared, has_tier)
+        self.warmer = Warmer(*shared, self.checks, has_tier)
         self._hints = Hints(*shared, self.warmer, has_tier)
         self.hints = self._hints if policy.gives_hints else None
         self._parked: dict[Entry, list[Serve]] = {}  # until the entry is decoded
@@ -78,6 +80,7 @@ class Engine:
             Waiter: self._resume,
             Serve: self._serve,
             Purge: self.purge,
+            Charge: lambda _, now: self.warmer.budget.spend(),
             Warm: lambda step, now: self.warm(step.request, now),
             Ended: self._ended,
             Finding: lambda finding, _: self.note(finding, announce=True),
@@ -92,6 +95,7 @@ class Engine:
         self.policy = self._completion.policy = self.tiers.policy = self._hints.policy = policy
         self.checks.policy = self._guesses.policy = policy
         self._collapsing.configure(policy)
+        self.keeping.configure(policy)
         self.warmer.configure(policy)
         self.hints = self._hints if policy.gives_hints else None
         if self.hints is None:
@@ -162,7 +166,10 @@ class Engine:
         self._run(steps, now)
 
     def purge(self, purge: Purge, now: float, announce: bool = True) -> None:
-        self.store.purge(purge, now)
+        if purge.scope == "kept":
+            self.keeping.end(now)
+        else:
+            self.store.purge(purge, now)
         self.flights.purged(purge)
         _shielded(self.warmer.on_purge, purge)
         if announce:
@@ -180,6 +187,7 @@ class Engine:
         """What was stored or found out under other settings may not hold under these."""
         self.purge(Purge("all"), now, announce=False)
         self.store.evidence.forget()
+        self.keeping.forget(now)
         self.hit_for_miss.warmable.clear()
         self.policy.headers.cookies.count(frozenset())
 
@@ -191,6 +199,11 @@ class Engine:
         steps = self.warmer.step(now)
         self._run(steps or (), now)
         return steps is not None
+
+    def step_keeping(self, now: float) -> None:
+        if self.cut_off:
+            self.keeping.end(now)  # it cannot hear of writes through other nodes
+        self._run(self.keeping.step(now), now)
 
     def step_hints(self, now: float) -> None:
         self._run(self.hints.step(now) if self.hints else (), now)
@@ -229,6 +242,7 @@ class Engine:
 
     def _ended(self, ended: Ended, now: float) -> None:
         self.origin_health.on_end(ended)
+        self._run(self.keeping.on_end(ended, now), now)
         _shielded(self.warmer.on_end, ended, now)
         if ended.kind is Kind.CHECK:
             self._run(self.checks.on_end(ended, now), now)
@@ -251,8 +265,11 @@ class Engine:
         profile = request.profile
         if entry is not None and not profile.sweeps and reply.origin_time is None:
             entry.uses += 1
-        if entry is not None and entry.site is not None and entry.site.credit >= 1:
-            self._run(self._guesses.sample(request, entry, request.time), request.time)
+        if entry is not None and (site := entry.site) is not None:
+            site.visited = request.time
+            entry.kept_answers += reply.reason is Reason.KEPT
+            if site.credit >= 1:
+                self._run(self._guesses.sample(request, entry, request.time), request.time)
         if reply.is_page and request.line.is_get:
             try:
                 if profile.views:

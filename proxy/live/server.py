@@ -150,6 +150,7 @@ class Server:
     async def _tick(self) -> None:
         self.engine.warmer.origin_is_busy = self.origin.is_busy
         self._warming_time.run(lambda: self.engine.step_warming(time()))
+        self.engine.step_keeping(time())
         self.engine.step_hints(time())
         self.run_commands()
 
@@ -246,6 +247,7 @@ class Server:
             "origins": [{"url": self.settings.origin, "up": self.engine.origin_health.is_up}],
             "prefetch": self.engine.warmer.figures(),
             "hints": self.engine.hints.figures() if self.engine.hints else None,
+            "keeping": self.engine.keeping.figures(),
             "guesses": {
                 "check_fetches": self.engine.checks.fetches,
                 "sites": guess_figures(self.engine.store.evidence, self.engine.policy.headers.cookies),

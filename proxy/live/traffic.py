@@ -47,7 +47,7 @@ class Traffic:
     def _count_reason(self, request: Request, reply: Reply, reason: Reason) -> None:
         if reply.outcome is Outcome.REFUSED:
             self.refusals[reason] += 1
-        elif reply.outcome is not Outcome.STALE:
+        elif reply.outcome not in (Outcome.STALE, Outcome.HIT):
             self.reasons[reason] += 1
             if reply.is_page and request.line.is_get:
                 self.unstored_pages[reason] += 1

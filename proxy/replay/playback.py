@@ -1,5 +1,6 @@
 """Plays people's views through every row at once, retraining on those already played."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
@@ -9,16 +10,19 @@ from ...config.settings import Cache, Rule, Settings, Training
 from ...model.learning import learn
 from ...model.trained import Model
 from ...model.visits.views import View, Views
+from ...model.visits.writes import Writes
 from ..core.request.framing import BadRequest
 from ..core.request.header_policy import HeaderPolicy
 from ..core.request.profile import Key, Profile
 from ..core.request.request import NO_REFERRER, Line, Request
+from .keeping import WithKeeping
 from .rows import Clairvoyant, Published, Revalidating, Warming
 from .stage import Stage
 
 UNSCORED_SHARE = 0.3
 USUAL_FETCH_TIME = 0.2
 STALE_WINDOW = 86400
+USUAL_KEEP = 36000
 # The server retrains on any news. Waiting for this much keeps a replay's time in proportion to its log.
 LEAST_NEWS = 0.02
 
@@ -79,45 +83,63 @@ def replay(
     budgets: Sequence[float] = (),
     advance: Callable[[], None] = lambda: None,
     unscored_share: float = UNSCORED_SHARE,
+    writes: Writes | None = None,
 ) -> dict[str, Any]:
     """Each row's figures, and forecache's for each of `budgets`. `advance` is called after each view."""
     if not len(views):
         raise UserError("The logs hold no page views by people, so there is nothing to replay.")
     times = FetchTimes(fetch_time)
     plain, fresh_for = _settings(settings, 0), f"max-age={ttl}"
+    keep, budget, writes = settings.cache.keep, settings.prefetch.budget, writes or Writes()
+
+    def ours(budget: float, keep: float) -> Stage:
+        if keep:
+            return WithKeeping(_settings(settings, budget, page_ttl=ttl, keep=keep), times)
+        return Warming(_settings(settings, budget), fresh_for, times)
+
     rows = {
         "plain": Stage(plain, fresh_for, times),
         "doubled_lifetime": Stage(plain, f"max-age={2 * ttl}", times),
+        "long_lifetime": Stage(plain, f"max-age={max(ttl, int(keep or USUAL_KEEP))}", times),
         "stale_while_revalidate": Revalidating(
             plain, f"{fresh_for}, stale-while-revalidate={STALE_WINDOW}", times
         ),
         "published": Published(plain, fresh_for, times),
-        "forecache": Warming(_settings(settings, settings.prefetch.budget), fresh_for, times),
+        "forecache": ours(budget, keep),
+        **({} if keep else {"keeping": ours(budget, USUAL_KEEP)}),
         "clairvoyant": Clairvoyant(plain, fresh_for, times),
     }
-    sweep = {budget: Warming(_settings(settings, budget), fresh_for, times) for budget in budgets}
+    sweep = {each: ours(each, keep) for each in budgets}
     stages = [*rows.values(), *sweep.values()]
-    trainings = _play(views, stages, plain, times, advance, int(unscored_share * len(views)))
+    trainings = _play(views, writes, stages, plain, times, advance, int(unscored_share * len(views)))
     if not rows["plain"].score.page_views:
         raise UserError("The logs' later views all have a host or URL that the server would refuse.")
+    keeping = rows.get("keeping", rows["forecache"])
     return {name: stage.figures() for name, stage in rows.items()} | {
         "budgets": [{"budget": budget, **stage.figures()} for budget, stage in sweep.items()],
         "ttl": ttl,
-        "budget": settings.prefetch.budget,
+        "keep": keep,
+        "writes": {"edits": keeping.engine.keeping.counts["edits"], "rule": writes.rule},
+        "budget": budget,
         "fetch_time": {"seconds": round(times.usual, 3), "source": times.source},
         "views_read": len(views),
         "trainings": trainings,
     }
 
 
-def _settings(owners: Settings, budget: float) -> Settings:
+def _settings(owners: Settings, budget: float, **cache: Any) -> Settings:
     prefetch = owners.prefetch.model_copy(update={"enabled": True, "budget": budget})
     rules = [*owners.cache.rules, Rule(path="/", public=True)]  # a page that the log shows was not refused
-    return Settings(cache=Cache(rules=rules), prefetch=prefetch, training=owners.training)
+    return Settings(
+        cache=Cache(rules=rules, idle_writes=owners.cache.idle_writes, **cache),
+        prefetch=prefetch,
+        training=owners.training,
+    )
 
 
 def _play(
     views: Views,
+    writes: Writes,
     stages: list[Stage],
     settings: Settings,
     times: FetchTimes,
@@ -128,7 +150,13 @@ def _play(
     request_of = _requests(HeaderPolicy(settings))
     schedule = Schedule(settings.training, float(views.time[0]))
     model: Model | None = None
+    keepers, unplayed = [stage for stage in stages if isinstance(stage, WithKeeping)], deque(writes)
     for played, view in enumerate(views):
+        while unplayed and unplayed[0].time < view.time:
+            write = unplayed.popleft()
+            for stage in keepers:
+                stage.run_until(write.time)
+                stage.write(write, write.host or view.host or _NAMELESS)
         if schedule.is_due(played, view.time):
             model = learn(views[:played], model)
             schedule.ran(played, view.time)

@@ -40,6 +40,7 @@ class Stage:
             (b"Cache-Control", cache_control.encode()),
         ]
         self._answers: list[tuple[float, int, Fetch]] = []
+        self._body = b""
         self._order = count()
 
     def begin_scoring(self) -> None:
@@ -80,7 +81,7 @@ class Stage:
         return self._answers[0][0] if self._answers else inf
 
     def _run_commands(self, now: float) -> None:
-        """No answer is sent anywhere, and an empty body needs no preparing."""
+        """No answer is sent anywhere, and a body with no links needs no preparing."""
         commands = self.engine.commands
         while commands:
             if type(command := commands.popleft()) is Fetch:
@@ -90,4 +91,4 @@ class Stage:
 
     def _answer(self, fetch: Fetch, now: float) -> None:
         if self.engine.receive_head(Head(fetch, Response(200, self._fields, now)), now).collect is not None:
-            self.engine.receive(Complete(fetch, b""), now)
+            self.engine.receive(Complete(fetch, self._body), now)

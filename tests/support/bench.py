@@ -100,14 +100,14 @@ class Bench:
     def advance(self, seconds):
         self.now += seconds
 
-    def start(self, target, method="GET", client="198.51.100.1", scheme="http", raw=(), **headers):
+    def start(self, target, method="GET", client="198.51.100.1", scheme="http", raw=(), form="", **headers):
         """Sends a request and leaves any fetch in the air."""
         fields = [*header_pairs({"host": "site.example", "user_agent": BROWSER} | headers), *raw]
         head = f"{method} {target} HTTP/1.1\r\n" + "".join(f"{n}: {v}\r\n" for n, v in fields) + "\r\n"
         vocabulary = self.engine.policy.headers
         reader = self._reader(vocabulary, scheme, client in vocabulary.proxies, "site.example")
         request = reader.read(head.encode(), client, self.now)
-        request.caller = Visit(request)
+        request.caller, request.form = Visit(request), form.encode()
         if reply := self.engine.handle(request, self.now):
             request.caller.take(reply, reply.body)
         self.run_commands()

@@ -14,6 +14,7 @@ from ..http.reasons import Outcome, Reason
 from ..http.reply import Reply, cache_status
 from ..http.response import BODILESS, TAG_HEADERS, Response
 from ..request.request import Request
+from .allowance import Allowance
 from .freshness import is_for_anyone
 from .purge import plain_spelling
 from .record import ACCEPT_ENCODING, Record, VariantKey, is_recodable
@@ -26,7 +27,7 @@ _IN_304 = frozenset(
 )
 # Python's own objects for an entry and for each of its bodies, as measured with tracemalloc. A body is
 # also charged an eighth more than its length, for the gaps that turnover leaves in the heap.
-_ENTRY_OVERHEAD, _BODY_OVERHEAD = 1300, 600
+_ENTRY_OVERHEAD, _BODY_OVERHEAD = 1350, 600
 
 
 class Body:
@@ -59,10 +60,11 @@ def _hit_fields(age: int, ttl: int) -> tuple[Field, Field]:
 
 class Entry:
     __slots__ = (
-        "__weakref__", "_fields", "_hidden", "_modified", "_phrase", "accept", "address", "bodies", "born",
-        "by_choice", "checked", "expires", "for_anyone", "freshness", "is_page", "key", "kind", "links",
-        "media_type", "number", "origin_time", "original", "partition", "recodable", "selector", "site",
-        "size", "status", "tags", "uses", "variants", "vary", "warmed",
+        "__weakref__", "_fields", "_hidden", "_modified", "_phrase", "accept", "address", "allowance",
+        "asked", "asker", "bodies", "born", "by_choice", "checked", "expires", "for_anyone", "freshness",
+        "is_page", "kept_answers", "key", "kind", "links", "media_type", "number", "origin_time", "original",
+        "partition", "recodable", "selector", "site", "size", "status", "tags", "uses", "variants", "vary",
+        "warmed",
     )  # fmt: skip
 
     def __init__(self, record: Record, settings: Settings, site: Site | None) -> None:
@@ -83,7 +85,10 @@ class Entry:
         self.recodable = is_recodable(response, len(content), settings)
         self.warmed = False  # the warmer fetched it, and no visitor has had it yet
         self.links: bytes | None = None  # once prepared, the pages it links to, between newlines
-        self.uses = 0
+        self.asked = self.born  # when its fetch began; 0 once it is in doubt
+        self.asker: Request | None = None  # with cache.keep, the outsider's request that would refetch it
+        self.allowance: Allowance | None = None  # set if it may be kept
+        self.uses = self.kept_answers = 0
         self.checked = 0
         self._phrase = response.phrase
         self._fields = serialise(response.fields)
@@ -102,6 +107,15 @@ class Entry:
     @property
     def is_unprepared(self) -> bool:
         return self.links is None and (self.recodable or self.is_page)
+
+    @property
+    def kept_until(self) -> float:
+        allowance = self.allowance
+        return self.asked + allowance.seconds if allowance and self.asked >= allowance.since else 0.0
+
+    def is_kept(self, now: float) -> bool:
+        allowance = self.allowance
+        return allowance is not None and self.expires <= now < min(self.kept_until, allowance.checked_until)
 
     def response(self) -> Response:
         """The head as the origin sent it. Parsed anew each time, since that is rare and memory is not."""

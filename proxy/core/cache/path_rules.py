@@ -23,7 +23,7 @@ NO_RULE = PathRule()
 
 class PathRules:
     def __init__(self, rules: list[Rule]) -> None:
-        self._rules = [(_pattern(rule.path), rule) for rule in rules]
+        self._rules = [(path_pattern(rule.path), rule) for rule in rules]
 
     def of(self, host: str, page: str) -> PathRule:
         """The strictest of all rules that match, however the path is spelt."""
@@ -50,7 +50,7 @@ class PathRules:
         return PathRule(bypass, ttl, warm, any(rule.keep_tracking for rule in matching))
 
 
-def _pattern(path: str) -> re.Pattern[str]:
+def path_pattern(path: str) -> re.Pattern[str]:
     """As in robots.txt: a prefix, where * is anything and a final $ is the end."""
     *pieces, last = map(re.escape, unquote(path).removesuffix("$").split("*"))
     last += "$" * path.endswith("$")

@@ -9,8 +9,10 @@ from ..request.forwarding import Networks
 from ..request.header_policy import HeaderPolicy
 from ..request.origin_cookies import OriginCookies
 from ..request.request import Request
+from .actions import may_act
 from .freshness import Freshness, judge
 from .path_rules import PathRule, PathRules
+from .writes import IdleWrites
 
 
 class Policy:
@@ -19,6 +21,7 @@ class Policy:
         self.headers = HeaderPolicy(settings, origin_cookies)
         self.paths = PathRules(settings.cache.rules)
         self.purgers = Networks(settings.cache.purge_from)
+        self.idle_writes = IdleWrites(settings.cache.idle_writes)
         self.gives_hints = settings.hints.enabled and settings.cache.enabled
         cache = settings.cache.model_dump(exclude={"max_size", "max_object", "purge_from"})
         rules = ascii((settings.origin, settings.trusted_proxies, cache))
@@ -27,6 +30,12 @@ class Policy:
 
     def rule(self, request: Request) -> PathRule:
         return self.paths.of(request.profile.host, request.line.page)
+
+    def is_edit(self, request: Request) -> bool:
+        """Whether someone who is signed in may be changing the site. WordPress trashes a post with a GET."""
+        line = request.line
+        acts = line.writes or (line.is_get and may_act(line.page))
+        return request.profile.personal is not None and acts and request not in self.idle_writes
 
     def judge(
         self, request: Request, response: Response, asked: float, now: float, authorized: bool = False

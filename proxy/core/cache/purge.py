@@ -12,7 +12,8 @@ from ..request.profile import Key
 from ..request.request import Request
 from .path_rules import same_host
 
-Scope = Literal["url", "prefix", "tag", "all"]
+Scope = Literal["url", "prefix", "tag", "all", "kept"]
+"""The last covers nothing. It ends the keeping of pages, and reaches a fleet as surely as the others."""
 
 MOST_PURGE_BYTES = 2 << 20  # in any one list of purges
 _LONGEST_SPELLING = 2048
@@ -126,7 +127,7 @@ class Purge:
         return [cls.of_page(host, page) for page in pages]
 
     def covers(self, key: Key, tags: bytes = b"") -> bool:
-        if self.scope == "tag":
+        if self.scope in ("tag", "kept"):
             return bool(tags) and any(tag in tags for tag in self._tags)
         if self.host is not None and not same_host(self.host, key.host):
             return False

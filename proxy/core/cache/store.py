@@ -165,7 +165,7 @@ class Store:
             return True
         purge.count += 1
         if purge.soft:
-            entry.expires = min(entry.expires, now)
+            entry.expires, entry.asked = min(entry.expires, now), 0
         else:
             self.remove(entry)
         return purge.soft

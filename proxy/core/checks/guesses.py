@@ -14,7 +14,7 @@ from ..cache.store import Store
 from ..evidence.comparison import Difference, Sample
 from ..evidence.evidence import ADDRESS, COOKIE, Finding, Site, number_of
 from ..fetch.collapsing import Collapsing
-from ..fetch.fetch import Fetch
+from ..fetch.fetch import Fetch, Kind
 from ..fetch.steps import Ended, Steps, Waiter
 from ..http.reasons import Reason
 from ..request.outsider import OUTSIDER, outsider_profile, outsider_request
@@ -50,6 +50,8 @@ class Guesses:
         site, page = entry.site, entry.number
         site.credit = min(site.credit + _CREDIT_A_FETCH * (not flight.adopted), _MOST_CREDIT)
         site.reopen(now)
+        if flight.kind is not Kind.WARMING:
+            site.visited = now
         if flight.like is not None:
             yield _finding(flight.like, [ADDRESS, *_lacking(flight.like, request)], True)
         elif (

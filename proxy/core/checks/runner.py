@@ -29,6 +29,7 @@ class Probe(NamedTuple):
     """Fetch this for the check alone. It gets a Sample, or None after a fault."""
 
     request: Request
+    is_document: bool = False  # its content is wanted even if it could not be stored
 
 
 class Refresh(NamedTuple):
@@ -62,6 +63,7 @@ class _Run:
     began: float
     parked: list[Waiter] | None = field(default_factory=list)
     response: Response | None = None  # of the fetch that it awaits
+    wants_any: bool = False
 
 
 class Runner:
@@ -76,6 +78,9 @@ class Runner:
         held = sum(run.size for run in self.running.values())
         is_full = len(self.running) >= _MOST_RUNNING or (held and held + 8 * size > _MOST_HELD)
         return not is_full and subject not in self.running
+
+    def is_running(self, subject: object) -> bool:
+        return subject in self.running
 
     def start(self, subject: object, check: Check, size: int, now: float) -> Steps:
         """`size` is that of one answer. Only one check of a subject runs at a time."""
@@ -106,7 +111,7 @@ class Runner:
         verdict = self.policy.judge(fetch.request, cookies_aside, fetch.started, now)
         if response.status >= 500 or response.status in ABOUT_THE_REQUEST or verdict is Reason.TOO_LARGE:
             yield from self.result(fetch, None, now)
-        elif isinstance(verdict, Reason):
+        elif isinstance(verdict, Reason) and not self.awaited[fetch].wants_any:
             yield from self.result(fetch, Sample.of(response, None), now)
         else:
             self.awaited[fetch].response = response
@@ -154,6 +159,7 @@ class Runner:
         if type(need) is Refresh:
             self.awaited[need.request] = run
             return self._collapsing.refresh(need.request, now)
+        run.wants_any = type(need) is Probe and need.is_document
         if type(need) is Probe:
             need = Fetch(Kind.PROBE, need.request, now, self.policy.settings.origin or "")
         self.awaited[need], run.response = run, None

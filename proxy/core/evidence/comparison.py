@@ -49,6 +49,11 @@ class Difference(NamedTuple):
         return all(name.endswith(" in full") for name in self.real)
 
 
+def is_noticed(part: str) -> bool:
+    """Whether a visitor would notice an old value of this part."""
+    return part == HEAD or part.partition(" |")[2].startswith((TEXT, TOKEN))
+
+
 def compare(
     one: Sequence[Sample],
     other: Sequence[Sample],

@@ -45,6 +45,7 @@ class Site:
     """One host's pages, or its static files. Neither says anything of the other."""
 
     def __init__(self, for_files: bool, witnesses: LRUCache[tuple[int, int], frozenset[int]]) -> None:
+        self.visited = 0.0
         self.credit = _FIRST_CREDIT  # fetches that sampling may still make
         self.last_sampled: deque[object] = deque(maxlen=8)  # kinds and addresses
         # The pages on which each trait made no difference. Made-up traits cannot push out the settled.

@@ -73,6 +73,8 @@ class Collapsing:
             stale, served = covered.entry, [covered]
             if self._health.is_being_probed:
                 return served
+        if outsider and entry and not stale and _is_kept(entry, request, now):
+            stale, served = entry, [Serve.kept(waiter, entry, now)]
         waiting = [] if stale else [waiter]
         if flight := not alone and self._flights.to_join(
             request, bool(outsider), or_outsider=not waiter.rounds and not self._store.evidence.known(request)
@@ -105,6 +107,12 @@ class Collapsing:
         flight.stale = None
         return self._launch(flight, outsider)
 
+    def recheck(self, outsider: Request, entry: Entry, now: float) -> Fetch | Lookup:
+        """Fetches a stored page again from the origin itself, since a tier's record may be as old."""
+        flight = self._flight(Kind.CHECK, outsider, now)
+        flight.stale = entry
+        return self._launch(flight, outsider)
+
     def would_send_outsider(self, request: Request, entry: Entry | None, now: float) -> bool:
         """Whether this miss would have its visitor wait for a new fetch by an outsider."""
         is_usual = not (
@@ -114,6 +122,7 @@ class Collapsing:
             not is_usual
             or self._why_pass(request, entry, None, now)
             or _serves_while_revalidating(entry, request, now)
+            or _is_kept(entry, request, now)
         ):
             return False
         return (
@@ -136,6 +145,8 @@ class Collapsing:
                 return Answer(request, own_reply(403, Reason.LOCAL_ONLY, now))
             reason = Reason.STATUS_PAGE
         reason = reason or (request.profile.passes if request.line.reads else None) or Reason.METHOD
+        if request.profile.personal and reason is Reason.METHOD and self._policy.is_edit(request):
+            reason = Reason.EDIT
         return self._refusal(request, now) or Fetch(Kind.PASS, request, now, self._origin, request, reason)
 
     def send(self, flight: Flight, now: float) -> Fetch:
@@ -144,6 +155,8 @@ class Collapsing:
             flight.leader and flight.leader.request,
             flight.stale and flight.stale.validators(),
         )
+        if flight.stale and flight.stale.asker:
+            validators = b""  # a 304 would leave the old bytes of a kept page, and any nonce in them
         self._flights.add(
             flight, fetch := Fetch(flight.kind, flight.request, now, self._origin, visitor, None, validators)
         )
@@ -163,7 +176,12 @@ class Collapsing:
             return self.send(flight, flight.started)
         flight.phase, wishes = Phase.LOOKING, flight.request.profile.directives
         self._flights.add(
-            flight, lookup := Lookup(flight.request, any(each in wishes for each in _WANTS_NEWER))
+            flight,
+            lookup := Lookup(
+                flight.request,
+                any(each in wishes for each in _WANTS_NEWER)
+                or (flight.kind is Kind.CHECK and flight.stale is not None),
+            ),
         )
         return lookup
 
@@ -243,6 +261,10 @@ class Collapsing:
             retry = (b"Retry-After", b"%d" % wait)
             return Answer(request, own_reply(429, Reason.CRAWLER_BUDGET, now, fields=[retry]))
         return None
+
+
+def _is_kept(entry: Entry | None, request: Request, now: float) -> bool:
+    return entry is not None and not request.profile.directives and entry.is_kept(now)
 
 
 def _serves_while_revalidating(entry: Entry | None, request: Request, now: float) -> bool:

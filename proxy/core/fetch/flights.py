@@ -33,7 +33,10 @@ class Flights:
     def of(self, command: Fetch | Lookup) -> Flight | None:
         """None once it has ended."""
         if type(command) is Fetch and command.kind is Kind.PASS:
-            request, forward = command.request, "method" if command.reason is Reason.METHOD else "bypass"
+            request, forward = (
+                command.request,
+                "method" if command.reason in (Reason.METHOD, Reason.EDIT) else "bypass",
+            )
             return Flight(Kind.PASS, request, command.started, forward, Waiter(request), command.reason)
         return self._by_command.get(command)
 

@@ -45,6 +45,11 @@ class Serve(NamedTuple):
         status = cache_status(f"; hit; ttl={floor(entry.expires - now)}")
         return cls(waiter, entry, status, Outcome.HIT if now < entry.expires else Outcome.STALE)
 
+    @classmethod
+    def kept(cls, waiter: Waiter, entry: Entry, now: float) -> "Serve":
+        status = cache_status(f"; hit; ttl={floor(entry.expires - now)}", Reason.KEPT)
+        return cls(waiter, entry, status, Outcome.HIT, Reason.KEPT)
+
 
 class Warm(NamedTuple):
     request: Request  # an outsider's

@@ -19,6 +19,7 @@ class Reason(Enum):
     RULE = "a rule in cache.rules bypasses this path"
     STATUS_PAGE = "the path is a web server's status page"
     METHOD = "the method is not GET"
+    EDIT = "the request is a write by someone who is signed in"
     BODY = "the request has a body"
     UPGRADE = "the request opens a WebSocket"
     COOKIE = "the request has a cookie that may name someone"
@@ -47,6 +48,8 @@ class Reason(Enum):
     RESTRICTED = "the origin does not give this URL to an outsider"
     EMPTY = "the page is blank, or was cut short by a fault in its script"
     PURGED = "the URL was purged during the fetch"
+
+    KEPT = "the page has outlived its lifetime, and nothing suggests that it has changed"
 
     # There is no usable response.
     UNREACHABLE = "the origin could not be reached"

@@ -1,6 +1,7 @@
 """Asking the origin as a stranger would: the warmer's way, and the check before a guess is shared."""
 
 from collections.abc import Iterable
+from weakref import WeakValueDictionary
 
 from ..http.fields import serialise
 from .cookies import Cookies
@@ -13,6 +14,7 @@ from .traits import is_about_the_browser
 # TEST-NET-1 belongs to nobody. Origins often trust loopback, where our connections come from.
 OUTSIDER = "192.0.2.1"
 
+_PROFILES: WeakValueDictionary[object, Profile] = WeakValueDictionary()
 _NEVER = frozenset((b"cookie", b"authorization", b"sec-purpose", b"referer"))
 
 
@@ -34,7 +36,13 @@ def outsider_profile(visitor: Profile, vary: Iterable[bytes], headers: HeaderPol
     # An origin that reads one of these and finds none would fall back on our own address.
     told = ADDRESS_HEADERS.intersection(visitor.changing) - {b"x-forwarded-for"} | {b"x-real-ip"}
     fields += [(name.title(), OUTSIDER.encode()) for name in sorted(told)]
-    return Profile(serialise(fields), visitor.scheme, True, headers)
+    return _profile(serialise(fields), visitor.scheme, headers)
+
+
+def _profile(block: bytes, scheme: str, headers: HeaderPolicy) -> Profile:
+    """Kept pages hold on to theirs, so like ones are shared."""
+    key = block, scheme, headers
+    return _PROFILES.get(key) or _PROFILES.setdefault(key, Profile(block, scheme, True, headers))
 
 
 def outsider_request(profile: Profile, page: str, now: float, variant: bytes | None = b"") -> Request:

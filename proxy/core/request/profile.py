@@ -50,10 +50,10 @@ class Key(NamedTuple):
 
 class Profile:
     __slots__ = (
-        "_addresses", "_kinds", "_selected", "_signed_in", "_vary", "accept", "agent", "chain", "changing",
-        "choice", "client", "conditions", "cookie", "directives", "framing", "hinted", "host", "onward",
-        "opens", "partition", "passes", "personal", "purpose", "purpose_text", "referrer", "relayed",
-        "scheme", "signed_by_bot", "site", "sweeps", "text", "usual", "views",
+        "__weakref__", "_addresses", "_kinds", "_selected", "_signed_in", "_vary", "accept", "agent", "chain",
+        "changing", "choice", "client", "conditions", "cookie", "directives", "framing", "hinted", "host",
+        "onward", "opens", "partition", "passes", "personal", "purpose", "purpose_text", "referrer",
+        "relayed", "scheme", "signed_by_bot", "site", "sweeps", "text", "usual", "views",
     )  # fmt: skip
 
     def __init__(self, block: bytes, scheme: str, trusted: bool, headers: HeaderPolicy) -> None:

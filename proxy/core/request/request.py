@@ -83,7 +83,7 @@ NO_REFERRER = Referrer(b"")
 
 
 class Request:
-    __slots__ = ("caller", "client", "cookies", "line", "profile", "referrer", "time", "values")
+    __slots__ = ("caller", "client", "cookies", "form", "line", "profile", "referrer", "time", "values")
 
     def __init__(
         self,
@@ -102,6 +102,7 @@ class Request:
         self.time = time
         self.values = values  # of the fields in `profile.changing`
         self.cookies = cookies
+        self.form = b""  # a small body, where the driver has it whole
         self.caller: Any = None  # whoever waits for the answer; the engine never looks inside
 
     @property

@@ -25,6 +25,10 @@ class Budget:
         """Rises as the balance runs low, so that the last fetches are kept for the best chances."""
         return exp(min(max(self._level - self._surplus, _LOWEST), _HIGHEST))
 
+    @property
+    def has_spare(self) -> bool:
+        return self._surplus > 0
+
     def earn(self, fetches: float) -> None:
         self.earned += fetches
         self.balance = min(self.balance + fetches, _MOST_SAVED)

@@ -13,11 +13,12 @@ from .agenda import Agenda
 from .guard import Guard
 from .health import NOISE, Health
 from .ledger import Ledger
-from .targets import Target, Targets, usable_until
+from .targets import Target, Targets, plain_until, usable_until
 
 if TYPE_CHECKING:
     from ....model.trained import Model
 
+_LIKELY = 0.3
 _LONGEST_REST = 60.0  # of a page whose fetch came to nothing
 
 
@@ -40,7 +41,7 @@ class Fetcher:
 
     def watch(self, target: Target, entry: Entry) -> None:
         """Thinks of the page again in time to replace this copy before it expires."""
-        self.agenda.remind(target, _renewal(target, entry))
+        self.agenda.remind(target, _renewal(target, usable_until(entry)))
 
     def next_fetch(self) -> float:
         """When `fetch` has something to do, if nothing changes."""
@@ -60,13 +61,29 @@ class Fetcher:
         if value < max(self.threshold, 0.9 * self.agenda.best):
             if value >= self.threshold:
                 self.agenda.offer(target, value)
-        elif (request := self._request_if_needed(target, guard, model, now)) and not self._flights.to_join(
-            request
-        ):
-            self._under_way[request] = target
-            self._ledger.budget.spend()
-            return [Warm(request)]
-        return []
+            return []
+        return self._launch(target, self._request_if_needed(target, guard, model, now))
+
+    @property
+    def is_fetching(self) -> bool:
+        return bool(self._under_way)
+
+    def is_idle(self, now: float) -> bool:
+        is_held_back = now < self.health.paused_until or self.least_value > 0
+        return not (self._under_way or is_held_back) and self.agenda.best < self.threshold
+
+    def fetch_listed(self, target: Target, now: float) -> list[Warm]:
+        """A page from the sitemap, unless it is stored."""
+        request = self._targets.request(target, now)
+        entry = request and self._store.find(request)
+        return [] if entry and now < usable_until(entry) else self._launch(target, request)
+
+    def _launch(self, target: Target, request: Request | None) -> list[Warm]:
+        if request is None or self._flights.to_join(request):
+            return []
+        self._under_way[request] = target
+        self._ledger.budget.spend()
+        return [Warm(request)]
 
     def on_end(self, flight: Ended, now: float) -> Target | None:
         """The target, if the flight was one of ours."""
@@ -79,9 +96,9 @@ class Fetcher:
             self.agenda.remind(target, now)
         elif entry is None or usable_until(entry) <= now:
             target.resting_until = now + min(lifetime / 2, _LONGEST_REST)
-        elif flight.stale and usable_until(entry) < usable_until(flight.stale) + lifetime / 4:
+        elif flight.stale and plain_until(entry) < plain_until(flight.stale) + lifetime / 4:
             # The origin is a cache itself, or has a fixed Expires, so asking early gains nothing.
-            target.resting_until = usable_until(entry)
+            target.resting_until = plain_until(entry)
         return target
 
     def _is_watched(self, target: Target, now: float) -> bool:
@@ -91,14 +108,14 @@ class Fetcher:
             return False
         variants = self._store.variants(target.key)
         return any(
-            entry.address is None and target.variant in entry.variants and usable_until(entry) > due
+            entry.address is None and target.variant in entry.variants and _wanted_until(target, entry) > due
             for entry in variants
         )
 
     def _value(self, target: Target, now: float) -> float:
         """The waiting that a fetch is expected to save, in fetches of the site's usual length."""
         host = target.host
-        chance = host.demand.chance(target, now, target.likely_lifetime)
+        chance = host.demand.chance(target, now, target.horizon(now))
         return chance * (target.likely_cost + NOISE) / (host.cost + NOISE)
 
     def _request_if_needed(
@@ -114,12 +131,18 @@ class Fetcher:
             return None
         request = self._targets.request(target, now)
         entry = request and self._store.find(request)
-        if entry and now < _renewal(target, entry):
-            self.watch(target, entry)
+        if entry and now < (due := _renewal(target, _wanted_until(target, entry))):
+            self.agenda.remind(target, due)
             return None
         return request
 
 
-def _renewal(target: Target, entry: Entry) -> float:
+def _wanted_until(target: Target, entry: Entry) -> float:
+    """A kept page is fetched ahead of a likely click, so that its visitor gets no old answer."""
+    is_awaited = entry.allowance is not None and any(chance >= _LIKELY for chance in target.clicks.values())
+    return plain_until(entry) if is_awaited else usable_until(entry)
+
+
+def _renewal(target: Target, until: float) -> float:
     lifetime = target.likely_lifetime
-    return usable_until(entry) - min(2 * target.likely_cost + lifetime / 100, lifetime / 2)
+    return until - min(2 * target.likely_cost + lifetime / 100, lifetime / 2)

@@ -34,6 +34,12 @@ class Guard(NamedTuple):
             return False
         return self.paths.of(host, page).warm and self.hit_for_miss.why_unshareable(subject) is None
 
+    def allows_listed(self, subject: Subject) -> bool:
+        """For a page that the site's sitemap lists."""
+        (_, host, page), _ = subject
+        is_shareable = self.hit_for_miss.was_warmable(subject) is not False
+        return is_shareable and not is_action(page) and self.paths.of(host, page).warm
+
 
 def links_to(links: bytes | None, page: str) -> bool:
     """`links` is Entry.links."""

@@ -7,9 +7,10 @@ from typing import Any
 
 from ..cache.entry import Entry
 from ..cache.store import Store
+from ..fetch.fetch import Kind
 from ..fetch.steps import Ended
 from .budget import Budget
-from .targets import MOST_TARGETS, Target, usable_until
+from .targets import MOST_TARGETS, Target, plain_until, usable_until
 
 
 class Ledger:
@@ -37,7 +38,7 @@ class Ledger:
         """A person had the page from the store, or from a fetch that was not theirs."""
         if not target.plain_until:
             # Somebody fetched it unseen, as they would have through a plain cache.
-            target.plain_until = usable_until(entry)
+            target.plain_until = plain_until(entry)
         self._compare(target, entry, waited, now)
 
     def on_crawler_hit(self, target: Target, entry: Entry, now: float) -> None:
@@ -48,6 +49,8 @@ class Ledger:
 
     def fetched(self, target: Target, flight: Ended, entry: Entry, for_person: bool) -> None:
         """A fetch that a request caused."""
+        if flight.stale and (flight.stale.kept_answers or flight.kind is Kind.CHECK):
+            return  # a kept answer is accounted for as a view
         self.settle(flight.started)
         crowded_out = self._follow_removal(target, flight)
         # Only expiry comes at different times in the two caches. A reload, say, costs both a fetch.
@@ -62,16 +65,16 @@ class Ledger:
             )
         if flight.adopted or not for_person:
             if plain_too:
-                target.plain_until = usable_until(entry)
+                target.plain_until = plain_until(entry)
             return
-        sooner = expired and usable_until(expired) <= flight.started < target.plain_until
+        sooner = expired and plain_until(expired) <= flight.started < target.plain_until
         if target.spared and (sooner or crowded_out):
             # The warmed copy was gone sooner than the plain cache's would have been: the wait was put off.
             self._waits_saved -= 1
             self._seconds_saved -= entry.origin_time
         target.spared = False
         if plain_too:
-            self._plain_fetch(target, usable_until(entry), earns=not crowded_out)
+            self._plain_fetch(target, plain_until(entry), earns=not crowded_out)
 
     def warmed(self, target: Target, flight: Ended, entry: Entry | None) -> None:
         self._follow_removal(target, flight)
@@ -116,15 +119,17 @@ class Ledger:
         if now >= target.plain_until and not waited:
             self._waits_saved += 1
             self._seconds_saved += entry.origin_time
-        if entry.expires <= now < usable_until(entry):
+        if entry.expires <= now < plain_until(entry):
             # Both caches fetch now, and ours is counted when it lands.
-            target.plain_until = max(target.plain_until, usable_until(entry))
+            target.plain_until = max(target.plain_until, plain_until(entry))
             return
+        is_kept = now >= entry.expires and entry.kept_answers > 0  # so it is being fetched again
+        target.spared &= not is_kept or now >= target.plain_until
         if not _plain_would_fetch(target, entry, now):
             return
         self.settle(now)
         self._plain_fetch(target, _expiry_if_fetched(entry, now))
-        if len(self._spared) < MOST_TARGETS:
+        if not is_kept and len(self._spared) < MOST_TARGETS:
             target.spared = True
             heappush(self._spared, (target.plain_until, next(self._order), target))
 

@@ -2,11 +2,13 @@
 
 from collections import OrderedDict
 from collections.abc import Callable
+from itertools import islice
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from cachetools import LRUCache
 
+from ..cache.allowance import Allowance
 from ..cache.entry import Entry
 from ..cache.purge import Purge
 from ..cache.store import Store
@@ -26,6 +28,7 @@ MOST_TARGETS = 5000
 _MOST_HOSTS = 64
 _MOST_AUDIENCES = 256
 _LONGEST_FIELDS = 4096  # of a visitor who is kept to stand for an audience
+_MOST_AWAITED = 256
 _UNKNOWN_LIFETIME = 300.0
 
 
@@ -38,6 +41,7 @@ class Host:
         self.lifetime = _UNKNOWN_LIFETIME
         self.cost = 0.0
         self.vary: tuple[bytes, ...] = ()
+        self.allowance: Allowance | None = None
         self.favourites: list[Target] = []  # the most viewed first
         self.seeded_from: Callable[[], Site | None] = lambda: None  # weak: an idle host keeps no model
         self.review_time = 0.0
@@ -49,13 +53,13 @@ class Host:
         # On a log scale, so that one page kept for a year says little about the next.
         self.lifetime *= (lifetime / self.lifetime) ** (1 / self._stored)
         self.cost = _nudged(self.cost, entry.origin_time, 20) if self._stored > 1 else entry.origin_time
-        self.vary = entry.vary
+        self.vary, self.allowance = entry.vary, entry.allowance or self.allowance
 
 
 class Target(Interest):
     __slots__ = (
-        "audience", "cost", "due", "evictions", "first_visitor", "host", "lifetime", "linked", "page",
-        "people", "plain_until", "resting_until", "spared", "variant",
+        "audience", "cost", "due", "evictions", "first_visitor", "host", "is_kept", "lifetime", "linked",
+        "page", "people", "plain_until", "resting_until", "spared", "variant",
     )  # fmt: skip
 
     def __init__(self, host: Host, audience: int, page: str, variant: bytes | None) -> None:
@@ -70,6 +74,7 @@ class Target(Interest):
         self.first_visitor = ""
         self.people = 0  # counted as far as two
         self.linked = False
+        self.is_kept = True  # if its host's pages are
 
         self.plain_until = 0.0  # when a plain cache's copy would expire
         self.spared = False  # the plain cache fetched that copy, and no visitor has needed a fetch since
@@ -84,7 +89,8 @@ class Target(Interest):
     def stored(self, entry: Entry, now: float) -> None:
         cost = entry.origin_time
         self.cost = cost if self.cost is None else _nudged(self.cost, cost, 8)
-        self.lifetime = max(usable_until(entry) - now, 0)
+        self.lifetime = max(plain_until(entry) - now, 0)
+        self.is_kept = entry.asker is not None
         if self.lifetime:
             self.host.stored(self.lifetime, entry)
 
@@ -96,6 +102,11 @@ class Target(Interest):
     def likely_lifetime(self) -> float:
         return self.lifetime or self.host.lifetime
 
+    def horizon(self, now: float) -> float:
+        """How long a new copy would spare visitors a wait."""
+        allowance = self.host.allowance
+        return max(self.likely_lifetime, allowance.horizon(now) if allowance and self.is_kept else 0)
+
     @property
     def likely_cost(self) -> float:
         return self.host.cost if self.cost is None else self.cost
@@ -106,9 +117,13 @@ def _nudged(usual: float, seconds: float, memory: int) -> float:
     return usual + (min(seconds, 3 * usual + NOISE) - usual) / memory
 
 
-def usable_until(entry: Entry) -> float:
-    """When visitors would begin to wait for the origin again."""
+def plain_until(entry: Entry) -> float:
+    """When a plain cache's visitors would begin to wait for the origin again."""
     return entry.expires + entry.freshness.while_revalidating
+
+
+def usable_until(entry: Entry) -> float:
+    return max(plain_until(entry), entry.kept_until)
 
 
 class _Audience:
@@ -131,9 +146,12 @@ class Targets:
         return len(self._targets)
 
     def purged_by(self, purge: Purge) -> list[Target]:
-        """Those worth a look after it, the least viewed first. A wide purge calls for all favourites."""
+        """Those worth a look after it, the least viewed first. A wide purge calls for all favourites,
+        and last for the next pages of visitors who are here."""
         if purge.scope != "url":
-            return [target for host in self._hosts.values() for target in reversed(host.favourites)]
+            favourites = [target for host in self._hosts.values() for target in reversed(host.favourites)]
+            latest = islice(reversed(self._targets.values()), _MOST_AWAITED)
+            return favourites + [target for target in latest if target.clicks]
         pages = {purge.value, purge.page, purge.page + "/"}
         pages |= {quote(page, safe="/?&=+,;:@", errors="replace") for page in pages}
         keys = [(audience, page) for audience in self._audiences for page in pages]

@@ -15,8 +15,9 @@ from ..cache.hit_for_miss import HitForMiss
 from ..cache.policy import Policy
 from ..cache.purge import Purge
 from ..cache.store import Store
+from ..checks.runner import Runner
 from ..fetch.flights import Flights
-from ..fetch.steps import Ended, Warm
+from ..fetch.steps import Ended
 from ..http.reasons import Outcome
 from ..http.reply import Reply
 from ..request.profile import Key
@@ -24,6 +25,7 @@ from ..request.request import Request
 from .fetcher import Fetcher
 from .guard import LONGEST_PAGE, Guard, links_to
 from .ledger import Ledger
+from .spare import Spare
 from .targets import Host, Target, Targets
 from .visitors import Moved, Visit, Visitors, ending_in, visitor_id
 
@@ -43,7 +45,13 @@ _View = tuple[Request, Entry | None, Reply]
 
 class Warmer:
     def __init__(
-        self, policy: Policy, store: Store, hit_for_miss: HitForMiss, flights: Flights, has_tier: bool
+        self,
+        policy: Policy,
+        store: Store,
+        hit_for_miss: HitForMiss,
+        flights: Flights,
+        runner: Runner,
+        has_tier: bool,
     ) -> None:
         self._store, self._hit_for_miss, self._has_tier = store, hit_for_miss, has_tier
         self.model: Model | None = None
@@ -54,6 +62,7 @@ class Warmer:
         self.budget = self.ledger.budget
         self._targets = Targets(store, policy.headers)
         self._fetcher = Fetcher(store, flights, self._targets, self.ledger)
+        self.spare: Spare | None = Spare(store, runner, self._targets, self._fetcher, self.budget)
         self._views: deque[_View] = deque(maxlen=_MOST_VIEWS)
         self._first_uses: deque[_View] = deque(maxlen=8 * _MOST_VIEWS)
         self._crawler_hits: deque[tuple[Request, Entry]] = deque(maxlen=_MOST_VIEWS)
@@ -100,7 +109,7 @@ class Warmer:
         if self._enabled:
             self._to_review += self._targets.purged_by(purge)
 
-    def step(self, now: float) -> Sequence[Warm | Moved] | None:
+    def step(self, now: float) -> Sequence[object] | None:
         """Does one short piece of work. None if there was none."""
         fetcher, self._now = self._fetcher, now
         fetcher.least_value = _VALUE_AT_PEAK if self.crawler_peak else 0.0
@@ -120,13 +129,19 @@ class Warmer:
                 fetcher.consider(target, now)
         elif self._crawler_hits:
             self._take_crawler_hit(*self._crawler_hits.popleft())
+        elif self.spare and self._enabled and not self.origin_is_busy and self.spare.next_due <= now:
+            return self.spare.step(self.guard, now)
         else:
             return None
         return []
 
     def next_due(self) -> float:
         """When `step` will next have work if no event comes first, for a driver that skips ahead."""
-        return min(self._fetcher.agenda.next_due, inf if self.origin_is_busy else self._fetcher.next_fetch())
+        spare = self.spare.next_due if self.spare and self._enabled else inf
+        return min(
+            self._fetcher.agenda.next_due,
+            inf if self.origin_is_busy else min(spare, self._fetcher.next_fetch()),
+        )
 
     def likely_next(self, request: Request, top: int) -> "list[Prediction]":
         """Where this visitor may go from the request's page, less the pages that may not be anticipated."""
@@ -213,6 +228,8 @@ class Warmer:
             if target.lifetime is None:
                 target.stored(entry, entry.born)
             self._fetcher.watch(target, entry)
+        if self.spare:
+            self.spare.on_view(host, request)
         host.demand.on_view(target, time, host.lifetime)
         if visit.pages and visit.pages[-1] != page:
             host.demand.pauses.add(time - visit.time)

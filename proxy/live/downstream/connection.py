@@ -190,7 +190,7 @@ class Connection(asyncio.Protocol):
                 return False
             if length == CHUNKED:
                 Upload(length).take(bytes(self._buffer))  # so that one malformed from the start goes nowhere
-            self._held = False
+            self._held, self._request.form = False, bytes(self._buffer[: max(length, 0)])
             self._begin(self._request)
             return True
         if self._buffer and self.exchange is not None and self.exchange.takes_more:

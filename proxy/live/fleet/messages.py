@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, NonNegativeInt, ValidationError
 
 from ...core.cache.purge import Purge, Scope
+from ...core.checks.site_checks import Unchanged
 from ...core.evidence.evidence import Finding
 from ...core.hints.memory import HintEvent
 
@@ -126,6 +127,7 @@ class Findings(Message):
     node: Token
     rules: str
     findings: Annotated[list[Finding], Field(max_length=1000)]
+    unchanged: Annotated[list[Unchanged], Field(max_length=1000)]  # on Valkey's clock
 
 
 class Reach(Message):

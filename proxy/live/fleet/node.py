@@ -12,6 +12,7 @@ from typing import Any
 from ....config.errors import UserError
 from ....config.state import StateFolder
 from ...core.cache.purge import Purge
+from ...core.checks.site_checks import Unchanged
 from ...core.engine import Engine
 from ...core.evidence.evidence import Finding
 from ...core.fetch.steps import Announce, Lookup, Share
@@ -93,6 +94,7 @@ class Node:
             Borrow: self._hinting.borrow,
             HintNews: self._hinting.happened,
             Finding: self._findings.found,
+            Unchanged: self._findings.found,
             Moved: self._warming.moved,
         }
 
