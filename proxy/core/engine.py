@@ -266,7 +266,7 @@ class Engine:
         if entry is not None and not profile.sweeps and reply.origin_time is None:
             entry.uses += 1
         if entry is not None and (site := entry.site) is not None:
-            site.visited = request.time
+            site.visited, entry.is_wanted = request.time, True
             entry.kept_answers += reply.reason is Reason.KEPT
             if site.credit >= 1:
                 self._run(self._guesses.sample(request, entry, request.time), request.time)

@@ -42,6 +42,9 @@ def test_strangers_get_hits_and_the_next_page_is_warmed(site, stranger):
     site.publish("sowing", '<a href="/harvest/">Then</a>')
     site.publish("harvest", "Leeks in October")
 
+    for number in range(12):
+        stranger().get(f"/?s=settling+{number}")
+
     until(lambda: stranger().get("/sowing/") and "GET /harvest/ prefetch" in site.requests(), pause=0.5)
     harvest = stranger().get("/harvest/")
 

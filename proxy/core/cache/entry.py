@@ -62,9 +62,9 @@ class Entry:
     __slots__ = (
         "__weakref__", "_fields", "_hidden", "_modified", "_phrase", "accept", "address", "allowance",
         "asked", "asker", "bodies", "born", "by_choice", "checked", "expires", "for_anyone", "freshness",
-        "is_page", "kept_answers", "key", "kind", "links", "media_type", "number", "origin_time", "original",
-        "partition", "recodable", "selector", "site", "size", "status", "tags", "uses", "variants", "vary",
-        "warmed",
+        "is_page", "is_wanted", "kept_answers", "key", "kind", "links", "media_type", "number", "origin_time",
+        "original", "partition", "recodable", "selector", "site", "size", "status", "tags", "uses",
+        "variants", "vary", "warmed",
     )  # fmt: skip
 
     def __init__(self, record: Record, settings: Settings, site: Site | None) -> None:
@@ -88,6 +88,7 @@ class Entry:
         self.asked = self.born  # when its fetch began; 0 once it is in doubt
         self.asker: Request | None = None  # with cache.keep, the outsider's request that would refetch it
         self.allowance: Allowance | None = None  # set if it may be kept
+        self.is_wanted = False  # a visitor has had it under a guessed lifetime
         self.uses = self.kept_answers = 0
         self.checked = 0
         self._phrase = response.phrase

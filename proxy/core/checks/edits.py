@@ -20,6 +20,8 @@ from ..request.request import Request
 _MOST_DUE, _MOST_WRITERS = 256, 256
 _FOLLOWED_FOR = 600  # seconds for which the pages that a writer opens are checked
 _LEAST_GAP = 1.0  # between two fetches of one page, however many writes come
+# Past this rate of checks, pages in doubt last out their lifetime, as they would with nothing kept.
+_COST, _MOST_SPENT = 5.0, 300.0  # seconds
 _POLL = 0.05
 
 
@@ -27,6 +29,7 @@ class Edits:
     def __init__(self, store: Store, flights: Flights) -> None:
         self.next_due = inf
         self._store, self._flights = store, flights
+        self._spent_until = 0.0
         self._due: dict[Key, float] = {}  # copies that were asked for before this time are in doubt
         self._writers: LRUCache[str, float] = LRUCache(_MOST_WRITERS)
 
@@ -62,7 +65,9 @@ class Edits:
                 yield Purge.of_page(key.host, key.page, soft=True)
 
     def step(self, now: float) -> Iterator[Entry]:
-        """The copies to fetch again. A fetch that is under way may have begun before the write."""
+        """The copies to fetch again. One that nobody has had since its last fetch just expires.
+
+        A fetch that is under way may have begun before the write."""
         under_way = self._flights.keys()
         for key, written in list(self._due.items()):
             old = [
@@ -74,8 +79,11 @@ class Edits:
                 del self._due[key]
                 for entry in old:
                     entry.asked = 0
-                    if entry.asker is None:
-                        entry.expires = min(entry.expires, now)
-                    else:
+                    if self._spent_until > now + _MOST_SPENT:
+                        continue
+                    if entry.asker and entry.is_wanted:
+                        self._spent_until = max(self._spent_until, now) + _COST
                         yield entry
+                    else:
+                        entry.expires = min(entry.expires, now)
         self.next_due = now + _POLL if self._due else inf

@@ -154,25 +154,33 @@ class Guesses:
         """Compares the answer with an outsider's who lacks `traits`. If they differ, finds the cause."""
         visitor, outsider = request.without(()), self._outsider(request.without(traits), vary)
         tested = traits if request.client == OUTSIDER else [*traits, ADDRESS]
-        if set(_lacking(request, outsider)) - {*traits, *site.settled}:
+        if not tested or set(_lacking(request, outsider)) - {*traits, *site.settled}:
             return  # no outsider can stand for this visitor
         shared = yield from self._shared_copy(outsider)
         is_refusal = shared is not None and not shared.head[3]
         if shared is None or (is_refusal and not traits):
             return
         difference = yield from self._difference(visitor, own, outsider, [shared])
-        if difference is None or not difference.real:
-            if difference:
-                yield _finding(request, tested, True)
+        if difference and not difference.real:
+            yield _finding(request, tested, True)
+        # One inquiry into a trait is enough, however many pages show its effect meanwhile.
+        if not (difference and difference.real) or any(
+            t in site.inquiries or t in site.apart for t in traits
+        ):
             return
-        if causes := (yield from self._causes(visitor, traits)):
+        site.inquiries.update(traits)
+        try:
+            causes = traits if len(tested) == 1 else (yield from self._causes(visitor, traits))
+        finally:
+            site.inquiries.difference_update(traits)
+        if causes:
             yield _finding(request, causes, False)
             yield from self._check(request, site, [t for t in traits if t not in causes], vary, own)
-        elif is_refusal:
+        elif causes is not None and is_refusal:
             self._hit_for_miss.mark_refused(request, True, request.time)
-        elif ADDRESS in tested:
+        elif causes is not None and ADDRESS in tested:
             # A block of random posts can look like a difference once, by chance, but hardly twice.
-            again = yield from self._difference(visitor, [], outsider, [])
+            again = yield from self._difference(visitor.without(traits), [], outsider, [])
             if again is not None:
                 yield _finding(request, [ADDRESS] if again.real else tested, not again.real)
 
@@ -187,11 +195,11 @@ class Guesses:
             return stored.sample()
         return (yield Refresh(outsider))
 
-    def _causes(self, visitor: Request, traits: list[bytes]) -> Generator[object, Any, list[bytes]]:
-        """The traits without which this visitor gets another page."""
-        together = (yield from self._difference(visitor, [], visitor.without(traits), [])) if traits else None
+    def _causes(self, visitor: Request, traits: list[bytes]) -> Generator[object, Any, list[bytes] | None]:
+        """The traits without which this visitor gets another page. None after a fault."""
+        together = yield from self._difference(visitor, [], visitor.without(traits), [])
         if together is None or not together.real:
-            return []
+            return None if together is None else []
         causes = []
         for trait in traits if len(traits) > 1 else ():
             alone = yield from self._difference(visitor, [], visitor.without([trait]), [])

@@ -18,7 +18,6 @@ _WITNESSES = 3  # addresses that must have had the outsider's page, on a site th
 _CLOSED_FOR = 7 * 86400
 _MOST_SITES, _MOST_TRAITS, _MOST_PAGES, _MOST_PAIRS = 128, 256, 20_000, 1024
 _MOST_CLOSED = 256
-_FIRST_CREDIT = 2.0
 
 
 def number_of(text: str) -> int:
@@ -46,7 +45,8 @@ class Site:
 
     def __init__(self, for_files: bool, witnesses: LRUCache[tuple[int, int], frozenset[int]]) -> None:
         self.visited = 0.0
-        self.credit = _FIRST_CREDIT  # fetches that sampling may still make
+        self.credit = 0.0  # fetches that sampling may still make
+        self.inquiries: set[bytes] = set()  # traits that may be the cause of a difference
         self.last_sampled: deque[object] = deque(maxlen=8)  # kinds and addresses
         # The pages on which each trait made no difference. Made-up traits cannot push out the settled.
         self.settled: LRUCache[bytes, tuple[int, ...]] = LRUCache(_MOST_TRAITS)

@@ -253,7 +253,7 @@ class Exchange:
             self.retried = True
             self._origin.submit(self)
             return
-        if self._response is None or self._body is not None or self.fetch in self._around.engine.flights:
+        if self._response is None or self._most is not None or self.fetch in self._around.engine.flights:
             self._report(Failed(self.fetch, fault))
         self._stop_collecting()
         if self._visitor is not None and self._streaming:

@@ -104,7 +104,7 @@ def test_tracking_parameters_on_a_redirect_stay_with_their_visitor(origin, proxy
 @pytest.mark.parametrize("first", ["text/html", "application/json"])
 def test_html_and_json_at_one_url_each_go_to_their_own_clients(origin, start, first):
     accepts = {"text/html": "text/html,*/*;q=0.8", "application/json": "application/json, text/plain, */*"}
-    origin.serves("/item", lambda seen: page(content_type=seen.headers["accept"].partition(",")[0]))
+    origin.serves("/item", lambda seen: page("item", content_type=seen.headers["accept"].partition(",")[0]))
     proxy = start("--page-ttl", "300")
 
     for wanted in [first, *accepts, *accepts]:

@@ -215,3 +215,13 @@ def test_what_a_crashed_script_leaves_is_not_stored(left):
 
     site.serves("/", "<html>mended</html>")
     assert "mended" in site.get("/", **DESKTOP).text
+
+
+@pytest.mark.parametrize("fails_at", range(2, 14))
+def test_a_fault_during_a_check_blames_nothing_wrongly(fails_at):
+    site = Guessing(by("accept-language", ["fr"]))
+    serves = site.otherwise
+    site.otherwise = lambda asked: Reason.TIMEOUT if len(site.asked) == fails_at else serves(asked)
+    site.get("/", **FRENCH_PHONE)
+
+    assert "address" not in found(site)["varies_by"] and not site.engine.checks.running

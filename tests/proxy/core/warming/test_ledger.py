@@ -1,3 +1,4 @@
+import math
 import random
 
 import pytest
@@ -27,6 +28,9 @@ def visited(origin, reloads, warming, crawled=False):
     for trait in (ADDRESS, b"language=de", b"language=fr", b"accept=*/*", b"device=robot"):
         for path in range(SETTLING_PAGES):
             site.engine.note(Finding("site.example", False, path, (trait,), True, 0, site.now))
+    site.engine.store.evidence.site(
+        "site.example", False
+    ).credit = -math.inf  # samples are no part of warming
     chance, start, waits = random.Random(1), site.now, 0
     for _ in range(400):
         start += 1 + chance.expovariate(1 / 60)
@@ -51,7 +55,7 @@ def test_the_figures_agree_with_a_run_without_warming(origin, reloads):
     warm, warm_waits = visited(origin, reloads, warming=True)
     idle, figures = plain.warmer.figures(), warm.warmer.figures()
 
-    assert (idle["waits_saved"], idle["plain_fetches"]) == (0, len(plain.asked) - plain.engine.checks.fetches)
+    assert (idle["waits_saved"], idle["plain_fetches"]) == (0, len(plain.asked))
     assert figures["waits_saved"] == pytest.approx(plain_waits - warm_waits, abs=2)
     assert figures["plain_fetches"] == pytest.approx(len(plain.asked), abs=2)
     assert len(warm.asked) <= 2 * len(plain.asked) + 10

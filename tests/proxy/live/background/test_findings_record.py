@@ -13,6 +13,7 @@ def test_what_was_settled_and_what_was_told_apart_outlive_a_restart(origin, star
     for number in range(12):
         assert [proxy.get(f"/{number}", accept_language=each).text for each in ("de", "fr")] == ["en", "fr"]
     until(lambda: {"address", "language=de"} <= set(settled(proxy)))
+    until(lambda: proxy.stats()["guesses"]["sites"][0]["varies_by"])
     proxy.stop()
 
     proxy = start("--page-ttl", "300", folder=tmp_path / "site")
@@ -34,10 +35,10 @@ def test_a_linked_page_that_cannot_be_shared_is_not_warmed_again_after_a_restart
         proxy = start(folder=tmp_path / "site", prefetch={"concurrency": 1})
         until(lambda proxy=proxy: proxy.stats()["model"]["loaded"])
         proxy.get("/")
-        until(lambda run=run: origin.fetches("/next") == run)
+        until(lambda run=run: len(origin.fetches("/next")) == run)
         proxy.stop()
 
-    assert origin.fetches("/mine") == 1
+    assert len(origin.fetches("/mine")) == 1
 
 
 def test_a_damaged_record_is_begun_anew(origin, start, tmp_path):

@@ -13,7 +13,9 @@ from support.web_servers import apache, nginx
 FRESH = {"cache_control": "max-age=300"}
 TOKEN = "9f8Qz3LmX27bKc4TwR81hVd6"
 PATH = ["/", "/guide/", "/guide/start.html"]
-FILES = {path: f"<title>{path}</title>" + "<p>Some words.</p>" * 50 for path in PATH}
+FILES = {
+    path: f'<title>{path}</title><a href="/guide/">Guide</a>' + "<p>Some words.</p>" * 50 for path in PATH
+}
 SOON = {"first_after": 0.5}
 
 
@@ -64,7 +66,8 @@ def test_the_first_visitors_next_page_is_fetched_as_an_outsider(trained, origin)
 )
 def test_actions_and_secret_links_are_never_warmed(trained, origin, forbidden):
     origin.otherwise = lambda _: page(**FRESH)
-    proxy = trained([["/account", forbidden]] * 40 + [["/account", "/orders"]] * 20)
+    links = {"/account": ["/orders"] + [forbidden] * (TOKEN not in forbidden)}
+    proxy = trained([["/account", forbidden]] * 40 + [["/account", "/orders"]] * 20, links)
 
     proxy.get("/account")
     until(lambda: prefetch(proxy)["warmed"] and not prefetch(proxy)["queued"])

@@ -86,8 +86,9 @@ def test_a_guess_for_one_address_never_reaches_an_outsider_on_another_node(trio)
 def test_a_guess_is_checked_as_an_outsider_once_for_the_whole_fleet(trio):
     a, b, c = trio.nodes
     trio.origin.serves("/guessed", "open")
-    share(a, "/guessed", client="127.0.0.2")
-    share(b, "/guessed", client="127.0.0.3")
+    a.get("/guessed", client="127.0.0.2")
+    until(lambda: all(node.stats()["guesses"]["sites"] for node in (b, c)))
+    assert b.get("/guessed", client="127.0.0.3").text == "open"
     assert c.get("/guessed", client="127.0.0.4").is_hit
     assert a.get("/guessed", client="127.0.0.5").text == "open"
     assert [seen.client for seen in trio.origin.fetches("/guessed")] == ["127.0.0.2", "192.0.2.1"]
@@ -97,8 +98,9 @@ def test_a_guess_that_an_outsider_finds_private_is_withdrawn_from_every_node(tri
     a, b, _ = trio.nodes
     trio.origin.serves("/locked", "open")
     share(a, "/locked", client="127.0.0.2")
+    until(lambda: b.get("/locked", client="127.0.0.3").is_hit)
     trio.origin.serves("/locked", "members only", cache_control="private")
-    assert b.get("/locked", client="127.0.0.3").text == "members only"
+    until(lambda: b.get("/locked", client="127.0.0.3", cache_control="no-cache").text == "members only")
     until(lambda: a.get("/locked", client="127.0.0.2").text == "members only")
 
 
