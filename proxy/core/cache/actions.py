@@ -9,6 +9,7 @@ from .action_words import KEYS, NAMES, OBJECTS, SECRETS, VERBS, WEAK_VERBS
 _EXTENSION = re.compile(r"(?i)\.(?:php|as[hp]x?|jsp|cfm|do|action|cgi|pl|html?|json)$")
 _STATIC = re.compile(r"(?i)\.(?:css|m?js|woff2?|[ot]tf)$")
 _IMAGE = re.compile(r"(?i)\.(?:avif|gif|ico|jpe?g|png|svg|webp)$")
+_BACK_OFFICE = re.compile(r"(?i)/(?:wp-)?admin(?:\.php)?(?=[/?]|$)")
 _MARKS = re.compile("[\u0300-\u036f\u3099\u309a]")
 _BETWEEN_WORDS = re.compile(r"[-_ +\[\]]+|(?<=[a-z])(?=[A-Z])")
 _ALL_VERBS = VERBS | WEAK_VERBS
@@ -53,6 +54,11 @@ def may_act(page: str) -> bool:
     """`is_action`, except that a stylesheet or an image may be in a folder of any name."""
     path, mark, query = page.partition("?")
     return is_action(mark + query if _STATIC.search(path) or _IMAGE.search(path) else page)
+
+
+def may_edit(page: str) -> bool:
+    """`may_act`, except that opening a page of the back office is not an action in itself."""
+    return may_act(_BACK_OFFICE.sub("", page))
 
 
 def may_work_once(page: str) -> bool:

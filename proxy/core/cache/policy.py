@@ -9,7 +9,7 @@ from ..request.forwarding import Networks
 from ..request.header_policy import HeaderPolicy
 from ..request.origin_cookies import OriginCookies
 from ..request.request import Request
-from .actions import may_act
+from .actions import may_edit
 from .freshness import Freshness, judge
 from .path_rules import PathRule, PathRules
 from .writes import IdleWrites
@@ -34,7 +34,7 @@ class Policy:
     def is_edit(self, request: Request) -> bool:
         """Whether someone who is signed in may be changing the site. WordPress trashes a post with a GET."""
         line = request.line
-        acts = line.writes or (line.is_get and may_act(line.page))
+        acts = line.writes or (line.is_get and may_edit(line.page))
         return request.profile.personal is not None and acts and request not in self.idle_writes
 
     def judge(

@@ -15,6 +15,7 @@ from support.warming import model_of
 
 PATHS = ["/", "/a", "/b", "/c"]
 MANY = [f"/{number}" for number in range(40)]
+MULTIPART = '--x\r\nContent-Disposition: form-data; name="action"\r\n\r\n%s\r\n--x--\r\n'
 
 
 def is_kept(visit):
@@ -99,6 +100,8 @@ def test_an_edit_ends_keeping_and_shows_at_once_where_it_is_checked(edit):
         ("/ajax.php", "action=save", True),
         ("/ajax.php?action=heartbeat", "action=save", True),
         ("/other.php", "action=heartbeat", True),
+        ("/ajax.php", MULTIPART % "heartbeat", False),
+        ("/ajax.php?action=heartbeat", MULTIPART % "save", True),
     ],
 )
 def test_a_write_that_is_listed_as_idle_changes_nothing(target, form, ends):
@@ -107,6 +110,32 @@ def test_a_write_that_is_listed_as_idle_changes_nothing(target, form, ends):
     write = site.get(target, method="POST", form=form, **EDITOR)
 
     assert (write.reason is Reason.EDIT, is_kept(site.view("/39"))) == (ends, not ends)
+
+
+def test_a_write_whose_body_is_too_long_to_read_is_not_idle_by_its_url():
+    site = Kept(cache={"idle_writes": [{"path": "/menus.php", "form": "action=edit"}]})
+
+    write = site.get("/menus.php?action=edit", method="POST", content_length=100_000, **EDITOR)
+
+    assert write.reason is Reason.EDIT
+
+
+@pytest.mark.parametrize(
+    ("target", "ends"),
+    [
+        ("/wp-admin/", False),
+        ("/wp-admin/admin.php?page=orders", False),
+        ("/admin/shop/product/7/change/", False),
+        ("/wp-admin/post.php?post=7&action=trash", True),
+        ("/admin/pages/7/delete", True),
+    ],
+)
+def test_looking_around_the_back_office_is_no_edit(target, ends):
+    site = Kept(MANY)
+    site.wait(2 * TTL)
+    site.get(target, **EDITOR)
+
+    assert is_kept(site.view("/39")) != ends
 
 
 def test_a_refused_write_and_an_anonymous_one_end_nothing_but_a_comment_shows():
