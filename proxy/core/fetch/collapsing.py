@@ -120,6 +120,7 @@ class Collapsing:
         )
         if (
             not is_usual
+            or self._health.has_hung
             or self._why_pass(request, entry, None, now)
             or _serves_while_revalidating(entry, request, now)
             or _is_kept(entry, request, now)

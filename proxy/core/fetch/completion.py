@@ -55,6 +55,9 @@ class Completion:
         if flight.kind is Kind.PASS:
             if flight.request.line.writes and response.status < 400:
                 yield from self._invalidate(flight.request, response)
+            elif flight.leader and (stale := cover(self._store, flight.leader, flight, response.status, now)):
+                flight.leader = None
+                yield stale
             elif flight.request.line.is_get and flight.reason not in _NEVER_STORED:
                 yield from self._learn_from_pass(flight, bare, now)
             yield from self._end(flight)

@@ -32,6 +32,7 @@ class Flight:
     waiters: list[Waiter] = field(default_factory=list)
     stale: Entry | None = None  # the copy that it revalidates
     is_retry: bool = False
+    is_sample: bool = False  # a pass by our own choice, for a visitor who may have the stored copy
     like: tuple[Request, Response] | None = None  # a signed-in visitor's, whose answer this one must match
     purges: list[Purge] = field(default_factory=list)  # those since it left that may cover its answer
     tier_statuses: frozenset[int] = frozenset()  # of the tier's records for its URL

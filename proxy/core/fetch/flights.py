@@ -37,7 +37,9 @@ class Flights:
                 command.request,
                 "method" if command.reason in (Reason.METHOD, Reason.EDIT) else "bypass",
             )
-            return Flight(Kind.PASS, request, command.started, forward, Waiter(request), command.reason)
+            flight = Flight(Kind.PASS, request, command.started, forward, Waiter(request), command.reason)
+            flight.is_sample = command.reason is Reason.SAMPLE
+            return flight
         return self._by_command.get(command)
 
     def has_waiters(self, fetch: Fetch) -> bool:

@@ -28,7 +28,8 @@ def covering(store: Store, request: Request, status: int | None, now: float) -> 
 
 
 def cover(store: Store, waiter: Waiter, flight: Flight, status: int | None, now: float) -> Serve | None:
-    if flight.kind is Kind.PASS or not (entry := covering(store, waiter.request, status, now)):
+    is_own = flight.kind is Kind.PASS and not flight.is_sample
+    if is_own or not (entry := covering(store, waiter.request, status, now)):
         return None
     answered = f"; fwd-status={status}" if status else ""
     told = cache_status(f"; fwd=stale{answered}; ttl={floor(entry.expires - now)}", flight.reason)

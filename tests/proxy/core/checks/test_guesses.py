@@ -170,6 +170,20 @@ def test_an_ignored_cookie_that_the_origin_reads_comes_to_count_and_is_never_rep
     assert sum("cookie" in asked.headers for asked in site.asked) == 5
 
 
+@pytest.mark.parametrize("fail", [lambda site: site.serves("/a", "", 503), lambda site: site.fails("/a")])
+def test_a_stale_copy_covers_a_failure_for_a_visitor_whose_cookies_are_sampled(fail):
+    site = Guessing(cache={"session_cookies": ["login"]})
+    site.settle_on(DESKTOP)
+    site.get("/a", **DESKTOP)
+    site.advance(301)
+    fail(site)
+
+    visit = site.get("/a", cookie="tag=1", **DESKTOP)
+
+    assert site.asked[-1].headers["cookie"] == "tag=1"
+    assert visit.outcome is Outcome.STALE and "<h1>/a</h1>" in visit.text
+
+
 def test_unlisted_cookies_that_make_no_difference_are_named():
     site = Guessing(by("cookie", ["theme=dark"]))
     for number in range(SETTLING_PAGES):
