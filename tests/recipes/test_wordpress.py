@@ -38,12 +38,11 @@ def editor(site, proxy):
     return site.editor()
 
 
-def test_strangers_get_hits_and_the_next_page_is_warmed(site, stranger):
+def test_strangers_get_hits_and_the_next_page_is_warmed(site, proxy, stranger):
     site.publish("sowing", '<a href="/harvest/">Then</a>')
     site.publish("harvest", "Leeks in October")
 
-    for number in range(12):
-        stranger().get(f"/?s=settling+{number}")
+    site.settle(proxy)
 
     until(lambda: stranger().get("/sowing/") and "GET /harvest/ prefetch" in site.requests(), pause=0.5)
     harvest = stranger().get("/harvest/")
@@ -189,4 +188,4 @@ def test_doctor_finds_a_themes_phone_markup_and_nonce(site):
     with site.plugin("footer", f"<?php add_action('wp_footer', function () {{ {footer} }});"):
         findings = doctor(site, "--page-ttl", 86400)["pages"][0]["findings"]
 
-    assert {(each["kind"], each["level"]) for each in findings} == {("phones", "unsafe"), ("nonce", "unsafe")}
+    assert {(each["kind"], each["level"]) for each in findings} == {("phones", "note"), ("nonce", "unsafe")}

@@ -130,9 +130,9 @@ class WordPress:
     def new_address(self):
         return next(self._addresses)
 
-    def stranger(self):
+    def stranger(self, proxy=None):
         """A visitor with no cookies, at an address of their own."""
-        return Visitor(self.public_port, self.new_address(), self.host)
+        return Visitor(proxy.port if proxy else self.public_port, self.new_address(), self.host)
 
     def editor(self):
         editor = self.stranger()
@@ -140,17 +140,27 @@ class WordPress:
         assert editor.post("/wp-login.php", {"log": "editor", "pwd": PASSWORD, "testcookie": 1}).status == 302
         return editor
 
+    def settle(self, proxy):
+        """Strangers search until the proxy has seen enough pages to fetch the next as an outsider."""
+        numbers = count()
+
+        def is_settled():
+            self.stranger(proxy).get(f"/?s=settling+{next(numbers)}")
+            return any("address" in each["settled"] for each in proxy.stats()["guesses"]["sites"])
+
+        until(is_settled)
+
     def from_the_store(self, target, **options):
-        """What strangers get once the page is shared: the first fetches it, the second has it checked."""
+        """What strangers get once the page is shared: the first fetches it, and it is checked behind them."""
         answers = [self.stranger().get(target, **options) for _ in range(3)]
         assert answers[-1].is_hit, [answer.cache_status for answer in answers]
         assert "set-cookie" not in answers[-1].headers
         return answers[-1]
 
     @contextmanager
-    def behind_forecache(self, folder, **settings):
+    def behind_forecache(self, folder, *flags, **settings):
         listen = f"127.0.0.1:{self.public_port}"
-        proxy = Proxy(folder, self.origin_url, "--app", "wordpress", listen=listen, **settings)
+        proxy = Proxy(folder, self.origin_url, "--app", "wordpress", *flags, listen=listen, **settings)
         try:
             yield proxy
         finally:
@@ -218,8 +228,8 @@ def apache(folder, port):
 
 
 @contextmanager
-def wordpress():
-    """A new site, whose public address is `url`. The recipe's plug-in sends its purges there."""
+def wordpress(purges=True):
+    """A new site, whose public address is `url`. The recipe's plug-in, if it has that, purges there."""
     if not PACKAGE.exists():
         absent("Debian's wordpress package is not installed")
     with ExitStack() as stack:
@@ -235,7 +245,8 @@ def wordpress():
         stack.callback(site.stop_database)
         site.start_database()
         site.php(_INSTALL, installing=True)
-        site.add_plugin("forecache", purge_plugin())
+        if purges:
+            site.add_plugin("forecache", purge_plugin())
         stack.enter_context(apache(folder, site.port))
         yield site
 
