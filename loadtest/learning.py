@@ -37,6 +37,10 @@ SYSTEMS = ("Windows NT 10.0; Win64; x64", "Macintosh; Intel Mac OS X 10_15_7", "
 CRAWLER = "Mozilla/5.0 (compatible; Googlebot/2.1; +http://www.google.com/bot.html)"
 
 
+def shared_logs() -> list[Path]:
+    return sorted(DATA.glob("logs/*")) or sys.exit(f"No logs in {DATA}.")
+
+
 def simulated_visits(pages: int, seed: int = 0) -> Iterator[list[str]]:
     """People enter at a page of Zipf-like popularity, and follow one of its twenty links or leave."""
     chance = random.Random(seed)

@@ -11,15 +11,13 @@ from pathlib import Path
 from statistics import geometric_mean
 from tempfile import TemporaryDirectory
 
-from learning import DATA, FORECACHE, show, timed, write_log
+from learning import FORECACHE, shared_logs, show, timed, write_log
 
 ROWS = ("doubled_lifetime", "stale_while_revalidate", "published", "forecache", "clairvoyant")
 
 
 def logs(*flags: str) -> None:
-    paths = sorted(DATA.glob("logs/*"))
-    if not paths:
-        sys.exit(f"No logs in {DATA}.")
+    paths = shared_logs()
     print("Times fewer waits than behind a plain cache, and in brackets times its fetches.")
     print("log", "views", "plain waits", *ROWS, "stale seconds", sep=" | ")
     gains: dict[str, list[float]] = {row: [] for row in ROWS}

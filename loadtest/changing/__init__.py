@@ -1,0 +1,1 @@
+"""The parts of keeping.py: a site that changes, the caches in front of it, and their promise."""
