@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from .options import App, Config, Json
+from .options import App, Config, Json, Keep
 
 
 def doctor(
@@ -18,6 +18,11 @@ def doctor(
     page_ttl: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="Judge as serve would with this flag.")
     ] = None,
+    keep: Keep = None,
+    cookie: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME[=VALUE]", help="See whether pages differ by this cookie."),
+    ] = None,
     config: Config = None,
     as_json: Json = False,
 ) -> None:
@@ -26,6 +31,8 @@ def doctor(
     from .diagnosis.examination import examine
     from .diagnosis.text import report_lines
 
-    settings = load_settings(config, {"app": app, "cache.page_ttl": page_ttl, "origin": origin})
-    report = examine(url, origin and settings.origin, settings, pages)
+    settings = load_settings(
+        config, {"app": app, "cache.page_ttl": page_ttl, "cache.keep": keep, "origin": origin}
+    )
+    report = examine(url, origin and settings.origin, settings, pages, cookie or ())
     print(json.dumps(report) if as_json else "\n".join(report_lines(report)))

@@ -4,7 +4,10 @@ from ...config.settings import Cache
 from ...proxy.core.request.forwarding import NOT_KNOWN_TO_READ
 from .forwarding import ForwardedFor
 
-_SCRIPTS = "Cookies that scripts set, such as a consent banner's or a tag's, since doctor runs no script."
+_SCRIPTS = (
+    "Cookies that scripts set, such as a consent banner's or a tag's, since doctor runs no script."
+    " Try one with --cookie NAME=VALUE."
+)
 _ANY_COUNTS = (
     "Well-known ones are ignored, but any other sends its holder to the origin for every page, so one banner"
     " can switch the cache off. To prevent that, use --app or list the site's own in cache.session_cookies."
@@ -16,7 +19,7 @@ _LISTED_COUNT = (
 )
 _OTHERS = [
     "What a visitor who has logged in gets, and whether the site's purges arrive.",
-    "Pages that it did not fetch, and ones that differ by country or hour.",
+    "Pages that it did not fetch, and ones that differ by the hour, or by where a real address is.",
 ]
 
 

@@ -1,7 +1,7 @@
 """What to do about the cookies that a page sets. A value may be a live session, so only names are shown."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ...config.settings import Cache
 from ...proxy.core.http.reasons import Reason
@@ -28,12 +28,18 @@ def blocking_cookies(trial: Trial, sample: Sample) -> list[str]:
     ]
 
 
+def unknown_cookies(names: Iterable[str], cache: Cache) -> list[str]:
+    """Those that no setting lists, and that are not named like a session or a token."""
+    verdicts = CookiePolicy(cache, OriginCookies()).verdicts
+    unlisted = (name for name in names if verdicts[name.encode()] is Verdict.UNLISTED)
+    return [name for name in unlisted if not _LIKE_A_SESSION.search(name)]
+
+
 def cookie_advice(names: list[str], cache: Cache) -> str:
     """Never to ignore a cookie that may name someone: that would share one visitor's session or token."""
     verdicts = CookiePolicy(cache, OriginCookies()).verdicts
     varying = [name for name in names if verdicts[name.encode()] is Verdict.VARIES]
-    unlisted = [name for name in names if verdicts[name.encode()] is Verdict.UNLISTED]
-    unknown = [name for name in unlisted if not _LIKE_A_SESSION.search(name)]
+    unknown = unknown_cookies(names, cache)
     advice = [
         "Have the site set a cookie only when a visitor logs in or acts. One set for everyone keeps this"
         " answer out of the store, and takes its holder past the store on later pages.",

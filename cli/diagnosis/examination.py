@@ -1,8 +1,10 @@
 """Walks a few of a site's pages and reports on each."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from time import sleep, time
 from typing import Any
 from urllib.parse import urljoin
 
@@ -16,21 +18,25 @@ from ...proxy.core.cache.entry import Entry
 from ...proxy.core.cache.path_rules import PathRules
 from ...proxy.core.http.log_line import escape
 from ...proxy.core.http.reasons import Reason
+from .answers import Answers
 from .applications import application_of, preset_advice
 from .blind_spots import blind_spots
+from .cookie_jar import CookieJar
 from .cookies import dropped_cookie_findings
 from .findings import Finding, Level
 from .forwarding import IGNORED, ForwardedFor, forwarded_for
 from .includes import include_findings
+from .keeping import restlessness
 from .nonces import nonce_findings
 from .obstacles import obstacles
 from .site import Sample, Site, Unanswered, split_url
 from .trial import Trial
-from .variants import address_findings, mix_ups
-from .visitors import Visitor
+from .variants import variant_findings
+from .visitors import DESKTOP
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 _MOST_REDIRECTS = 5
+_TICK = 1.0  # of a clock in a page
 _CACHE_IN_FRONT = Finding(
     "cache-in-front",
     Level.NOTE,
@@ -47,6 +53,9 @@ class Page:
     findings: list[Finding] = field(default_factory=list)
     leads_to: list[str] = field(default_factory=list)
     sample: Sample | None = None
+    varies_by: list[str] | None = None  # None unless it was compared
+    guess: Answers | None = None  # if its lifetime is one, so that it could be kept
+    kept_for: float = 0
 
     def as_json(self) -> dict[str, Any]:
         freshness = self.verdict.freshness if isinstance(self.verdict, Entry) else None
@@ -59,16 +68,20 @@ class Page:
             "guessed": freshness and freshness.guessed,
             "reason": reason and reason.token,
             "why": reason and reason.value,
+            "varies_by": self.varies_by,
             "findings": [finding._asdict() for finding in self.findings],
         }
 
 
-def examine(url: str, origin: str | None, settings: Settings, most_pages: int) -> dict[str, Any]:
+def examine(
+    url: str, origin: str | None, settings: Settings, most_pages: int, cookies: Sequence[str] = ()
+) -> dict[str, Any]:
     place, start = split_url(url)
     if is_action(start):
         raise UserError(f"{start} looks like an action, which doctor never asks for. Give an ordinary page.")
-    site = Site(place, origin, settings)
-    pages = list(_walk(site, Trial(place, settings), start, most_pages))
+    site, jar = Site(place, origin, settings), CookieJar(cookies)
+    pages = list(_walk(site, Trial(place, settings), jar, start, most_pages))
+    volatile = _note_changing_parts(pages, settings.cache.volatile)
     app = application_of([page.sample for page in pages if page.sample])
     forwarding = ForwardedFor.READ if settings.origin_reads_forwarded_for else ForwardedFor.UNKNOWN
     if (shown := forwarded_for(site, pages[0].sample)) is not ForwardedFor.UNKNOWN:
@@ -85,6 +98,9 @@ def examine(url: str, origin: str | None, settings: Settings, most_pages: int) -
         "requests": site.requests,
         "pages": [page.as_json() for page in pages],
         "app": app,
+        "varies_by": sorted({trait for page in pages for trait in page.varies_by or ()}),
+        "harmless_cookies": jar.harmless(settings.cache),
+        "volatile": volatile,
         "overrides": list(overrides(settings)),
         "forwarded_for": forwarding,
         "unseen": blind_spots(settings.cache, forwarding),
@@ -94,7 +110,7 @@ def examine(url: str, origin: str | None, settings: Settings, most_pages: int) -
     }
 
 
-def _walk(site: Site, trial: Trial, start: str, most_pages: int) -> Iterator[Page]:
+def _walk(site: Site, trial: Trial, jar: CookieJar, start: str, most_pages: int) -> Iterator[Page]:
     rules = PathRules(trial.settings.cache.rules)
     waiting, met = deque([start]), {start}
     pages = redirects = 0
@@ -102,7 +118,7 @@ def _walk(site: Site, trial: Trial, start: str, most_pages: int) -> Iterator[Pag
     while waiting and pages < most_pages:
         target = waiting.popleft()
         try:
-            page = _examine_page(site, trial, target, usual)
+            page = _examine_page(site, trial, jar, target, usual)
         except Unanswered as error:
             if target == start:
                 raise UserError(f"{site.place.site}{start}: {error}") from None
@@ -128,18 +144,18 @@ def _walk(site: Site, trial: Trial, start: str, most_pages: int) -> Iterator[Pag
             waiting.extend(sorted(harmless, key=lambda link: "?" in link))
 
 
-def _examine_page(site: Site, trial: Trial, target: str, usual: set[str] | None) -> Page:
+def _examine_page(site: Site, trial: Trial, jar: CookieJar, target: str, usual: set[str] | None) -> Page:
     url = site.place.site + target
     if reason := trial.why_passed(target):
         return Page(url, reason, None, [Finding(reason.token, Level.BLOCKS, reason.value)])
-    sample = site.fetch(target, Visitor.DESKTOP)
+    sample = site.fetch(target, DESKTOP)
     page = Page(url, trial.verdict(sample), sample.status, sample=sample)
     response = sample.response
     if response.is_page:
         page.leads_to = links_in(
             sample.html, site.place.host, target, page_namer(trial.settings.cache.tracking_parameters)
         )
-        page.findings += _page_findings(site, trial, sample, usual)
+        page.findings += _page_findings(page, Answers(site, sample), trial, jar, usual)
         page.findings += include_findings(sample)
     elif isinstance(page.verdict, Reason):
         page.findings.append(Finding(page.verdict.token, Level.BLOCKS, page.verdict.value))
@@ -150,8 +166,11 @@ def _examine_page(site: Site, trial: Trial, target: str, usual: set[str] | None)
     return page
 
 
-def _page_findings(site: Site, trial: Trial, sample: Sample, usual: set[str] | None) -> Iterator[Finding]:
+def _page_findings(
+    page: Page, answers: Answers, trial: Trial, jar: CookieJar, usual: set[str] | None
+) -> Iterator[Finding]:
     """What blocks the page, then what would go wrong once nothing did."""
+    sample = answers.first
     cures = obstacles(trial, sample, usual)
     yield from (cure.finding for cure in cures)
     trial, cured = cures[-1][1:] if cures else (trial, sample)
@@ -164,13 +183,32 @@ def _page_findings(site: Site, trial: Trial, sample: Sample, usual: set[str] | N
         steps = obstacles(trial, other) if cured is not sample and other.response.is_page else []
         return steps[-1].sample if steps else other
 
+    is_guess = entry.freshness.guessed
     try:
-        again = site.fetch(sample.page, Visitor.DESKTOP)
-        yield from nonce_findings(sample, again, entry)
-        yield from address_findings(sample)
-        yield from mix_ups(site, trial, [sample, again], cure)
+        again = answers.ask_again()
+        page.guess, page.kept_for, page.varies_by = answers if is_guess else None, trial.kept_for(cured), []
+        yield from nonce_findings(sample, again, entry, page.kept_for)
+        yield from variant_findings(answers, trial, cure, page.varies_by)
+        yield from jar.findings(answers, trial.settings.cache, is_guess, page.varies_by)
     except Unanswered as error:
         yield Finding("unchecked", Level.NOTE, f"not all checks were made: {error}")
+
+
+def _note_changing_parts(pages: list[Page], listed: list[str]) -> list[str]:
+    """Returns the selectors that cache.volatile lacks. One setting has to suit all pages."""
+    is_throttled = any(page.status == 429 for page in pages)
+    found = []
+    for page in pages:
+        if answers := page.guess:
+            if page.kept_for and not is_throttled:
+                sleep(min(max(answers.first.answered + _TICK - time(), 0), _TICK))
+                with suppress(Unanswered):
+                    answers.ask_again()
+            found.append((page, restlessness(answers.usual, listed)))
+    selectors = sorted({selector for _, restless in found for selector in restless.selectors})
+    for page, restless in found:
+        page.findings += restless.findings([*listed, *selectors]) if page.kept_for else ()
+    return selectors
 
 
 def _follow(page: Page, site: Site, location: bytes) -> None:

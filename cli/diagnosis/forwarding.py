@@ -33,7 +33,7 @@ def forwarded_for(site: Site, first: Sample | None) -> ForwardedFor:
         return ForwardedFor.UNKNOWN
 
     def shows_status(client: str) -> bool:
-        sample = site.fetch(page, Visitor.DESKTOP, client)
+        sample = site.fetch(page, Visitor(client=client))
         return sample.status == 200 and sample.response.media_type == "text/plain"
 
     try:

@@ -12,6 +12,8 @@ from .site import Sample
 
 # WordPress accepts a nonce for 12 to 24 hours. Half of the least leaves time to read the page.
 _LONGEST_SAFE = 6 * 3600
+# Only a page's first visitor after a long quiet gets so old a copy, and still has two hours.
+_LONGEST_KEEP = 10 * 3600
 
 _NAME = r"(?:nonce|csrf|xsrf|authenticity_token|verificationtoken|form_key|\b_token)"
 _VALUE = r"[\w+/-]{8,200}"
@@ -32,7 +34,7 @@ def nonces_in(html: bytes) -> dict[str, str]:
     return {name: value for name, value in reversed(pairs) if _NOT_A_WORD.search(value)}
 
 
-def nonce_findings(first: Sample, second: Sample, entry: Entry) -> Iterator[Finding]:
+def nonce_findings(first: Sample, second: Sample, entry: Entry, kept_for: float) -> Iterator[Finding]:
     """`first` and `second` answer the same request, and `entry` is how they would be stored."""
     nonces, again = nonces_in(first.html), nonces_in(second.html)
     single_use = [name for name, value in nonces.items() if again.get(name, value) != value]
@@ -49,10 +51,14 @@ def nonce_findings(first: Sample, second: Sample, entry: Entry) -> Iterator[Find
         oldest = freshness.lifetime + max(freshness.while_revalidating, freshness.if_down)
         problem = (
             f"the page holds a nonce that may expire ({listed(nonces)}), and a copy may be served"
-            f" for {oldest / 3600:.1f} h; WordPress's last at least 12 h"
+            f" for {max(oldest, kept_for) / 3600:.1f} h; WordPress's last at least 12 h"
         )
+        if kept_for > _LONGEST_KEEP:
+            change = f"Keep pages for less time than their nonces last: --keep {_LONGEST_KEEP}."
+            yield Finding("nonce", Level.UNSAFE, problem, change, f"cache.keep = {_LONGEST_KEEP}")
         if oldest <= _LONGEST_SAFE:
-            yield Finding("nonce", Level.NOTE, problem)
+            if kept_for <= _LONGEST_KEEP:
+                yield Finding("nonce", Level.NOTE, problem)
         elif oldest - freshness.lifetime < _LONGEST_SAFE - 3600:
             change = "Keep the lifetime of such pages well below the nonce's, with a ttl rule."
             yield Finding("nonce", Level.UNSAFE, problem, change, page_rule(first.page, "ttl = 3600"))

@@ -10,12 +10,12 @@ from urllib.parse import urlsplit
 from ...config.errors import UserError
 from ...config.settings import Settings
 from ...proxy.core.cache.freshness import largest_body
+from ...proxy.core.fetch.redirects import public_location
 from ...proxy.core.http.codings import decode
 from ...proxy.core.http.fields import Fields
 from ...proxy.core.http.log_line import escape
 from ...proxy.core.http.response import Response
-from ...proxy.core.request.outsider import OUTSIDER
-from .visitors import Place, Visitor, origin_request
+from .visitors import Place, Visitor, origin_fetch
 
 _PIECE = 1 << 16
 
@@ -68,13 +68,13 @@ class Site:
     def is_local(self) -> bool:
         return self._server.scheme == "unix" or self._server.hostname in ("localhost", "127.0.0.1", "::1")
 
-    def fetch(self, page: str, visitor: Visitor, client: str = OUTSIDER) -> Sample:
+    def fetch(self, page: str, visitor: Visitor) -> Sample:
         """Raises Unanswered."""
         self.requests += 1
-        asked = time()
+        fetch, asked = origin_fetch(self.place, page, visitor, self._server.geturl()), time()
         try:
             with self._connect() as connection, HTTPResponse(connection) as answer:
-                connection.sendall(origin_request(self.place, page, visitor, client))
+                connection.sendall(fetch.head())
                 _read_final_head(answer)
                 fields = [(n.encode("latin-1"), v.encode("latin-1").strip()) for n, v in answer.getheaders()]
                 answered = time()
@@ -83,6 +83,9 @@ class Site:
         except (OSError, HTTPException, UnicodeError) as error:
             cause = escape((str(error) or type(error).__name__).encode(), 200)
             raise Unanswered(f"no usable answer from {self._server.geturl()}: {cause}") from None
+        if location := public_location(fetch, response):
+            response.relocate(location)
+            fields = response.fields
         html = decode(content, response.coding, largest_body(self._settings.cache)) or b""
         return Sample(page, visitor, answer.status, fields, content, html, asked, answered)
 

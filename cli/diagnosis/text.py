@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from textwrap import fill, indent
 from typing import Any
 
+from .cookie_jar import harmless_in_words
 from .findings import Level
 from .forwarding import ForwardedFor
 
@@ -21,6 +22,7 @@ def report_lines(report: dict[str, Any]) -> Iterator[str]:
     yield f"\n{cached} of {len(pages)} would be cached." + (
         "" if report["changes"] else " No change to advise."
     )
+    yield from (_item("", sentence) for sentence in _comparisons(report))
     if report["changes"]:
         yield "\nThe smallest safe change, in this order:"
     for number, change in enumerate(report["changes"], 1):
@@ -33,6 +35,17 @@ def report_lines(report: dict[str, Any]) -> Iterator[str]:
         yield "\nThe origin reads X-Forwarded-For."
     yield "\nWhat doctor cannot see:"
     yield from (_item("  - ", unseen) for unseen in report["unseen"])
+
+
+def _comparisons(report: dict[str, Any]) -> Iterator[str]:
+    if report["varies_by"]:
+        yield f"The site varies by: {', '.join(report['varies_by'])}."
+    elif any(page["varies_by"] is not None for page in report["pages"]):
+        yield "No page differed by device, language, country, script, accept or address."
+    if report["harmless_cookies"]:
+        yield harmless_in_words(report["harmless_cookies"])
+    if report["volatile"]:
+        yield f"Parts that keep changing, for cache.volatile: {', '.join(report['volatile'])}"
 
 
 def _verdict(page: dict[str, Any]) -> str:

@@ -1,42 +1,64 @@
-"""Pages that differ between visitors whom the store would not tell apart."""
+"""What a page varies by, and whether the store would tell those visitors apart."""
 
 import re
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
+from ...proxy.core.cache.entry import Entry
 from ...proxy.core.request.outsider import OUTSIDER
+from .answers import Answers
 from .findings import Finding, Level, page_rule
-from .site import Sample, Site
+from .site import Sample
 from .trial import Trial
-from .visitors import Visitor
+from .visitors import ABROAD, API_CLIENT, DESKTOP, FOREIGNER, NEIGHBOUR, PHONE, SCRIPT, Visitor
 
-_WORD = re.compile(rb"[\w\x80-\xff-]+")
 
-_MIXED_UP = {
-    Visitor.PHONE: Finding(
+class _Trait(NamedTuple):
+    name: str
+    kind: str  # of its finding
+    effect: str
+    change: str
+    setting: str | None = None
+
+
+def _declare(field: str) -> str:
+    return f"Have the site send Vary: {field} with every form of the page."
+
+
+_TRAITS = {
+    PHONE: _Trait(
+        "device",
         "phones",
-        Level.UNSAFE,
-        "phones get other markup, and Vary does not say so",
+        "phones get other markup",
         "Store phones' pages apart: cache.separate_phones = true.",
         "cache.separate_phones = true",
     ),
-    Visitor.SCRIPT: Finding(
-        "accept",
-        Level.UNSAFE,
-        "the answer depends on Accept, and Vary does not say so",
-        "Have the site send Vary: Accept with every form of the page.",
+    FOREIGNER: _Trait(
+        "language", "language", "the answer depends on Accept-Language", _declare("Accept-Language")
     ),
-    Visitor.FOREIGNER: Finding(
-        "language",
-        Level.UNSAFE,
-        "the answer depends on Accept-Language, and Vary does not say so",
-        "Have the site send Vary: Accept-Language with every form of the page.",
+    ABROAD: _Trait(
+        "country",
+        "country",
+        "the answer depends on a CDN's country header",
+        "Have the site name its country header in Vary, such as Vary: CF-IPCountry.",
+    ),
+    NEIGHBOUR: _Trait(
+        "address",
+        "address",
+        "the answer depends on the visitor's address",
+        "Keep pages that differ by address out of the store with a bypass rule.",
+    ),
+    API_CLIENT: _Trait("accept", "accept", "the answer depends on Accept", _declare("Accept")),
+    SCRIPT: _Trait(
+        "script",
+        "script",
+        "a script's request gets another answer",
+        "Have the site name the script's header in Vary, such as Vary: HX-Request or X-Requested-With.",
     ),
 }
-_TYPES_KEPT_APART = Finding(
-    "accept",
-    Level.NOTE,
-    "the answer depends on Accept with no Vary; under a guessed lifetime each client still gets its own type",
-)
+# Many sites choose by device or place only for a navigation, so a script's traits would hide the others.
+_GROUPS = ((PHONE, FOREIGNER, ABROAD, NEIGHBOUR), (API_CLIENT, SCRIPT))
+_SHOWS_ADDRESS = re.compile(rb"\b%b\b" % re.escape(OUTSIDER.encode()))
 _SPLIT_BY_AGENT = Finding(
     "vary-user-agent",
     Level.NOTE,
@@ -45,56 +67,33 @@ _SPLIT_BY_AGENT = Finding(
 )
 
 
-def address_findings(sample: Sample) -> Iterator[Finding]:
-    if re.search(rb"\b%b\b" % re.escape(OUTSIDER.encode()), sample.html):
-        yield Finding(
-            "address",
-            Level.UNSAFE,
-            "the page shows the visitor's address, so a stored copy would show someone else's",
-            "Keep pages that show an address out of the store with a bypass rule.",
-            page_rule(sample.page, "bypass = true"),
-        )
-
-
-def mix_ups(
-    site: Site, trial: Trial, usual: list[Sample], cure: Callable[[Sample], Sample]
+def variant_findings(
+    answers: Answers, trial: Trial, cure: Callable[[Sample], Sample], varies_by: list[str]
 ) -> Iterator[Finding]:
-    """`usual` is the desktop's answers so far. `cure` makes of an answer what the advised changes would."""
-    first = usual[0]
-    vary = first.response.vary
+    """Adds to `varies_by`. `cure` makes of an answer what the advised changes would."""
+    first = cure(answers.first)
+    entry, vary = trial.verdict(first), first.response.vary
+    is_guess = isinstance(entry, Entry) and entry.freshness.guessed
     if b"user-agent" in vary:
         yield _SPLIT_BY_AGENT
-    for visitor, finding in _MIXED_UP.items():
-        other = _other_form(site, usual, visitor)
-        if other is None:
+    for visitor, other in (form for group in _GROUPS for form in answers.forms(group)):
+        trait = _TRAITS[visitor]
+        # Beside a clock, an address is noise to the comparison, and so to the proxy.
+        is_unnoticed = other is None and visitor is NEIGHBOUR and _SHOWS_ADDRESS.search(first.html)
+        if other is None and not is_unnoticed:
             continue
-        if trial.would_give(cure(first), visitor) or trial.would_give(cure(other), Visitor.DESKTOP):
-            yield finding
-        elif visitor is Visitor.SCRIPT and b"accept" not in vary:
-            yield _TYPES_KEPT_APART
+        varies_by.append(trait.name)
+        if other is None or trial.would_give(first, visitor) or trial.would_give(cure(other), DESKTOP):
+            yield _unsafe(visitor, first.page)
+        elif is_guess and not any(name.lower().encode() in vary for name, _ in visitor.fields):
+            problem = f"{trait.effect}; under a guessed lifetime forecache finds that, and keeps them apart"
+            yield Finding(trait.kind, Level.NOTE, problem)
 
 
-def _other_form(site: Site, usual: list[Sample], visitor: Visitor) -> Sample | None:
-    """This visitor's answer, if it differs in more than what changes from one request to the next."""
-    page = usual[0].page
-    others = [site.fetch(page, visitor)]
-    if others[0].status == 429 or others[0].status >= 500 or not _differ(usual, others):
-        return None
-    # Asking in turn once more keeps a clock or a counter in the page from passing for a difference.
-    usual = [*usual, site.fetch(page, Visitor.DESKTOP)]
-    others.append(site.fetch(page, visitor))
-    return others[0] if _differ(usual, others) else None
-
-
-def _differ(these: list[Sample], those: list[Sample]) -> bool:
-    """Whether some word is always in one visitor's answers and never in the other's."""
-    ours, theirs = [_words(sample) for sample in these], [_words(sample) for sample in those]
-    if any(words != side[0] for side in (ours, theirs) for words in side):
-        # Timings and counters take few values, so they repeat by chance.
-        for words in (*ours, *theirs):
-            words.difference_update([word for word in words if word.isdigit()])
-    return bool(set.intersection(*ours).difference(*theirs) or set.intersection(*theirs).difference(*ours))
-
-
-def _words(sample: Sample) -> set[bytes]:
-    return {f"{sample.status} {sample.response.media_type}".encode(), *_WORD.findall(sample.html)}
+def _unsafe(visitor: Visitor, page: str) -> Finding:
+    trait = _TRAITS[visitor]
+    if visitor is NEIGHBOUR:
+        problem = f"{trait.effect}, so a stored copy would be someone else's"
+        return Finding(trait.kind, Level.UNSAFE, problem, trait.change, page_rule(page, "bypass = true"))
+    problem = f"{trait.effect}, and the site states a lifetime with no Vary that says so"
+    return Finding(trait.kind, Level.UNSAFE, problem, trait.change, trait.setting)

@@ -1,6 +1,6 @@
 """The visitors that doctor plays, and their requests as the proxy would read and forward them."""
 
-from enum import Enum
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...config.settings import Settings
@@ -26,13 +26,30 @@ _PHONE = {
 _DEFAULTS = HeaderPolicy(Settings())
 
 
-class Visitor(Enum):
-    """Each is the desktop browser but for these fields."""
+class Visitor(NamedTuple):
+    """A desktop browser, but for these fields."""
 
-    DESKTOP = ()
-    PHONE = tuple(_PHONE.items())
-    SCRIPT = (("Accept", "application/json, application/activity+json, application/ld+json"),)
-    FOREIGNER = (("Accept-Language", "de,fr;q=0.9,es;q=0.8,pt;q=0.7,ru;q=0.6,ja;q=0.5,zh;q=0.4"),)
+    fields: tuple[tuple[str, str], ...] = ()
+    client: str = OUTSIDER
+    cookie: str = ""
+
+
+DESKTOP = Visitor()
+PHONE = Visitor(tuple(_PHONE.items()))
+API_CLIENT = Visitor((("Accept", "application/json, application/activity+json, application/ld+json"),))
+SCRIPT = Visitor((("HX-Request", "true"), ("X-Requested-With", "XMLHttpRequest")))
+FOREIGNER = Visitor((("Accept-Language", "de,fr;q=0.9,es;q=0.8,pt;q=0.7,ru;q=0.6,ja;q=0.5,zh;q=0.4"),))
+ABROAD = Visitor((("CF-IPCountry", "DE"), ("CloudFront-Viewer-Country", "DE")))
+NEIGHBOUR = Visitor(client="198.51.100.7")  # TEST-NET-2, which belongs to nobody either
+
+
+def together(visitors: Sequence[Visitor]) -> Visitor:
+    """One visitor with the traits of them all."""
+    return Visitor(
+        tuple(field for visitor in visitors for field in visitor.fields),
+        next((visitor.client for visitor in visitors if visitor.client != OUTSIDER), OUTSIDER),
+        "; ".join(visitor.cookie for visitor in visitors if visitor.cookie),
+    )
 
 
 class Place(NamedTuple):
@@ -44,23 +61,24 @@ class Place(NamedTuple):
         return f"{self.scheme}://{self.host}"
 
     def request(self, page: str, visitor: Visitor, headers: HeaderPolicy, now: float) -> Request:
-        fields = {"Host": self.host, **_BROWSER, **dict(visitor.value)}
+        fields = {"Host": self.host, **_BROWSER, **dict(visitor.fields)}
+        if visitor.cookie:
+            fields["Cookie"] = visitor.cookie
         lines = [f"GET {page} HTTP/1.1", *(f"{name}: {value}" for name, value in fields.items()), "", ""]
         reader = RequestReader(headers, self.scheme, False, self.host)
-        request = reader.read("\r\n".join(lines).encode(), OUTSIDER, now)
+        request = reader.read("\r\n".join(lines).encode(), visitor.client, now)
         assert request is not None
         return request
 
     def page_at(self, target: str) -> str:
         """The page under which the proxy would store this target. Raises ValueError."""
         try:
-            return self.request(target, Visitor.DESKTOP, _DEFAULTS, 0).line.page
+            return self.request(target, DESKTOP, _DEFAULTS, 0).line.page
         except BadRequest as error:
             raise ValueError(str(error)) from None
 
 
-def origin_request(place: Place, page: str, visitor: Visitor, client: str) -> bytes:
-    """The bytes that the proxy would send for a page that it may store."""
-    request = place.request(page, visitor, _DEFAULTS, 0)
-    request.client = client
-    return Fetch(Kind.SHARED, request).head()
+def origin_fetch(place: Place, page: str, visitor: Visitor, origin: str) -> Fetch:
+    """What the proxy would send for a page that it may store, or pass on for a cookie's holder."""
+    kind = Kind.PASS if visitor.cookie else Kind.SHARED
+    return Fetch(kind, place.request(page, visitor, _DEFAULTS, 0), origin=origin)

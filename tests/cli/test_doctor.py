@@ -1,6 +1,7 @@
 import gzip
 import ssl
-from itertools import count
+from itertools import count, cycle
+from time import time
 
 import pytest
 import trustme
@@ -68,9 +69,11 @@ def test_the_verdict_is_the_running_servers(origin, proxy, headers, reason):
 
 
 def test_the_advised_settings_cache_the_site_and_keep_phones_apart(origin, start, tmp_path):
-    origin.serves("/", phone_markup())
+    origin.serves("/", phone_markup(cache_control="no-store"))
     report = doctors_report(origin.url)
-    assert [change["kind"] for change in report["changes"]] == ["phones", "no-lifetime"]
+    assert [change["kind"] for change in report["changes"]] == ["phones", "no-store"]
+
+    origin.serves("/", phone_markup(cache_control=FRESH))
 
     advised = tmp_path / "advised.toml"
     advised.write_text(report["settings"])
@@ -118,7 +121,7 @@ def test_a_redirect_for_phones_is_found(origin):
     moved = page(status=302, location="/m/")
     origin.serves("/", lambda seen: moved if "Mobile" in seen.headers["user-agent"] else page("Wide"))
 
-    assert findings(origin, page_ttl=300) == [("phones", "unsafe")]
+    assert findings(origin, page_ttl=300) == [("phones", "note")]
 
 
 @pytest.mark.parametrize("requests_a_tick", [1, 2, 3, 4, 5])
@@ -130,7 +133,7 @@ def test_a_clock_in_the_page_is_not_taken_for_other_markup(origin, requests_a_ti
 
 
 def test_a_timing_that_repeats_by_chance_is_not_taken_for_other_markup(origin):
-    timings = iter([11, 12, 15, 13, 15, *[11] * 10])
+    timings = cycle([11, 11, 15, 15, 11, 15, 12])
     origin.serves("/", lambda _: page(f"Served in {next(timings)} ms"))
 
     assert findings(origin, page_ttl=300) == []
@@ -145,7 +148,7 @@ def test_phone_markup_is_found_in_a_compressed_page_with_a_clock(origin):
 
     origin.serves("/", answer)
 
-    assert findings(origin, page_ttl=300) == [("phones", "unsafe")]
+    assert findings(origin, page_ttl=300) == [("phones", "note")]
 
 
 @pytest.mark.parametrize(
@@ -162,16 +165,164 @@ def test_negotiation_is_unsafe_only_where_the_store_would_mix_the_types(origin, 
     assert findings(origin, page_ttl=300) == expected
 
 
-def test_a_language_without_vary_is_found(origin):
-    origin.serves("/", lambda seen: page("Hallo" if seen.headers["accept-language"][:2] == "de" else "Hello"))
+TRAITS = {
+    "device": ("phones", "User-Agent", lambda seen: "Mobile" in seen.headers["user-agent"]),
+    "language": ("language", "Accept-Language", lambda seen: seen.headers["accept-language"][:2] == "de"),
+    "country": ("country", "CF-IPCountry", lambda seen: seen.headers.get("cf-ipcountry") == "DE"),
+    "script": ("script", "HX-Request", lambda seen: "hx-request" in seen.headers),
+    "accept": ("accept", "Accept", lambda seen: "json" in seen.headers["accept"]),
+    "address": ("address", None, lambda seen: seen.client.startswith("198.")),
+}
 
-    assert findings(origin, page_ttl=300) == [("language", "unsafe")]
+
+@pytest.mark.parametrize("trait", TRAITS)
+def test_a_difference_is_named_and_is_unsafe_only_under_a_stated_lifetime_with_no_vary(origin, trait):
+    kind, field, has_it = TRAITS[trait]
+
+    def levels(**headers):
+        origin.serves("/", lambda seen: page("Other" if has_it(seen) else "Usual", **headers))
+        report = report_on(origin, page_ttl=300)
+        assert report["varies_by"] == [trait]
+        return [each["level"] for each in report["pages"][0]["findings"] if each["kind"] == kind]
+
+    assert levels() == ["note"]
+    assert levels(cache_control=FRESH) == ["unsafe"]
+    assert not field or levels(cache_control=FRESH, vary=field) == levels(vary=field) == []
 
 
-def test_a_page_that_shows_the_visitors_address_is_found(origin):
-    origin.serves("/", lambda seen: page(f"You are {seen.client}."))
+def test_a_page_that_is_the_same_for_all_costs_four_requests(origin):
+    origin.serves("/", "Words", cache_control=FRESH)
+
+    assert "No page differed by device" in forecache("doctor", origin.url).stdout
+    assert len(origin.seen) == 4
+
+
+def test_a_comment_and_a_passing_fault_are_no_difference_and_hide_none(origin):
+    requests = count()
+
+    def answer(seen):
+        if next(requests) == 1:
+            return page("Busy", status=503)
+        return page(f"{phone_markup()(seen).body}<!-- {seen.headers['accept-language']} -->")
+
+    origin.serves("/", answer)
+
+    assert report_on(origin, page_ttl=300)["varies_by"] == ["device"]
+
+
+def test_an_address_that_a_clock_hides_from_the_proxy_is_unsafe(origin):
+    requests = count()
+    origin.serves("/", lambda seen: page(f"You are {seen.client}, visitor {next(requests)}."))
 
     assert findings(origin, page_ttl=300) == [("address", "unsafe")]
+
+
+def test_cookies_that_the_site_sets_or_the_owner_names_are_tried_on_each_page(origin):
+    origin.serves("/", links("/b"), cache_control=FRESH, set_cookie="seen=s3cret; Path=/")
+    origin.serves(
+        "/b", lambda seen: page(f"{'skin=dark' in seen.headers.get('cookie', '')}", cache_control=FRESH)
+    )
+    flags = ["--cookie", "banner", "--cookie", "skin=dark", "--cookie", "_ga=1"]
+    report, text = doctors_report(origin.url, *flags), forecache("doctor", origin.url, *flags).stdout
+
+    assert (report["harmless_cookies"], report["varies_by"]) == (["banner", "seen"], ["cookie skin"])
+    assert "made no difference: banner, seen" in text and "s3cret" not in text
+    assert any(
+        seen.target == "/b" and "seen=s3cret" in seen.headers.get("cookie", "") for seen in origin.seen
+    )
+
+
+def test_a_session_is_never_called_harmless(origin):
+    origin.serves("/", "Words", cache_control=FRESH, set_cookie="PHPSESSID=1")
+
+    assert report_on(origin)["harmless_cookies"] == []
+    assert not any("cookie" in seen.headers for seen in origin.seen)
+
+
+@pytest.mark.parametrize(("headers", "level"), [({}, "note"), ({"cache_control": FRESH}, "unsafe")])
+def test_an_ignored_cookie_that_a_page_reads_is_found(origin, headers, level):
+    origin.serves("/", lambda seen: page("Dark" if "cookie" in seen.headers else "Light", **headers))
+    settings = Settings.model_validate({"cache": {"page_ttl": 300, "session_cookies": ["login"]}})
+    [finding] = examine(origin.url, None, settings, 1, ["skin"])["pages"][0]["findings"]
+
+    assert (finding["kind"], finding["level"]) == ("cookie-read", level)
+
+
+@pytest.mark.parametrize("cookie", ["", "a=1; b=2", "a=1\r\nHost: b", "é=1"])
+def test_a_malformed_cookie_is_refused(origin, cookie):
+    with pytest.raises(UserError, match="NAME=VALUE"):
+        examine(origin.url, None, Settings(), 1, [cookie])
+
+
+ARTICLE = f"<h1>Leeks</h1><p class='text'>{'They like the cold. ' * 9}</p>"
+
+
+def changing(origin, markup, path="/"):
+    numbers = count(100)
+    origin.serves(path, lambda _: page(markup.replace("@", str(next(numbers)))))
+
+
+@pytest.mark.parametrize(
+    ("part", "selector"),
+    [
+        ('<footer id="foot">Ours <span class="clock">@</span></footer>', ".clock"),
+        ('<p id="now" class="small">@</p>', "#now"),
+        ('<div class="text random"><h2>More</h2><ul><li class="post-@">A@<li>B<li>C@</ul></div>', ".random"),
+        ('<p id="n@" class="text">@</p>', "#page > p:nth-of-type(2)"),
+        (f"<footer><div>{'Terms. ' * 20}</div><ul><li>A<li>B@</ul></footer>", "footer > ul"),
+        ('<i class="ago">@</i> and <i class="ago">@</i>', ".ago"),
+        ('<div id="block-3"><o:p>@</o:p></div>', "#block-3"),
+    ],
+)
+def test_a_changing_part_is_named_by_a_short_selector_that_cures_it(origin, part, selector):
+    changing(origin, f'<div id="page">{ARTICLE}{part}</div>')
+
+    assert report_on(origin, page_ttl=300)["volatile"] == [selector]
+    assert report_on(origin, page_ttl=300, volatile=[selector])["volatile"] == []
+
+
+def test_one_volatile_setting_suits_every_page_and_keeps_the_owners_own(origin, tmp_path):
+    changing(origin, f'{ARTICLE}{links("/b")}<p class="ad">@</p><p id="count">@</p>')
+    origin.serves("/b", lambda _: page(f'{ARTICLE}<p class="clock">{int(time())}</p>'))
+    report = report_on(origin, page_ttl=300, keep=36000, volatile=[".ad"])
+    assert report["settings"] == 'cache.volatile = [".ad", "#count", ".clock"]'
+
+    (advised := tmp_path / "advised.toml").write_text(report["settings"])
+    assert not doctors_report(origin.url, "--config", advised, "--page-ttl", 300, "--keep", 36000)["changes"]
+
+
+@pytest.mark.parametrize(
+    ("markup", "kind"),
+    [
+        (f'<div id="page">{ARTICLE} at @</div>', "volatile"),
+        ('<form class="vote">@<input type="hidden" name="stamp" value="@"></form>', "form-token"),
+    ],
+)
+def test_neither_the_whole_page_nor_a_form_token_is_offered_as_volatile(origin, markup, kind):
+    changing(origin, markup)
+    report = report_on(origin, page_ttl=300, keep=36000)
+
+    assert [each["kind"] for each in report["changes"]] == [kind]
+    assert not report["volatile"] and not report["settings"]
+
+
+def test_keep_counts_toward_a_nonces_age_where_the_page_would_be_kept(origin):
+    origin.serves("/", '<input name="_wpnonce" value="3f9a1c07be">')
+    [finding] = doctors_report(origin.url, "--app", "wordpress")["pages"][0]["findings"]
+    assert finding["level"] == "note" and "10.0 h" in finding["problem"]
+    assert doctors_report(origin.url, "--page-ttl", 300, "--keep", 86400)["settings"] == "cache.keep = 36000"
+    assert findings(origin, page_ttl=300, keep=86400, rules=[{"path": "/", "ttl": 60}]) == [("nonce", "note")]
+
+    origin.serves("/", '<input name="_wpnonce" value="3f9a1c07be">', cache_control=FRESH)
+    assert findings(origin, page_ttl=300, keep=86400) == [("nonce", "note")]
+
+
+def test_a_redirect_to_the_origins_own_port_stays_on_the_site(origin):
+    origin.serves("/docs", status=301, location=origin.url.replace("127.0.0.1", "site.example") + "/docs/")
+    origin.serves("/docs/", "Words", cache_control=FRESH)
+    pages = doctors_report("https://site.example/docs", "--origin", origin.url)["pages"]
+
+    assert [each["url"] for each in pages] == ["https://site.example/docs", "https://site.example/docs/"]
 
 
 @pytest.mark.parametrize(
@@ -363,9 +514,9 @@ def test_only_a_cookie_that_names_nobody_may_be_listed(origin):
 
 @pytest.mark.parametrize("setting", ["analytics_cookies", "vary_cookies"])
 def test_a_listed_cookie_is_no_obstacle_and_is_not_blamed_for_another(origin, setting):
-    head = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nContent-Length: 0\r\nSet-Cookie: tongue=en\r\n"
-    origin.serves("/", lambda seen: seen.write(head + b"\r\n"))
-    origin.serves("/both", lambda seen: seen.write(head + b"Set-Cookie: member=7\r\n\r\n"))
+    head = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nContent-Length: 2\r\nSet-Cookie: tongue=en\r\n"
+    origin.serves("/", lambda seen: seen.write(head + b"\r\nHi"))
+    origin.serves("/both", lambda seen: seen.write(head + b"Set-Cookie: member=7\r\n\r\nHi"))
     cache = {"page_ttl": 300, setting: ["tongue"]}
 
     assert findings(origin, **cache) == [("cookie-dropped", "note")]
