@@ -1,4 +1,4 @@
-"""forecache demo: see warming and the dashboard without a site of your own."""
+"""forecache demo: see warming, keeping and the dashboard without a site of your own."""
 
 from typing import Annotated
 
@@ -8,7 +8,7 @@ from .options import Json
 
 
 def demo(
-    once: Annotated[bool, typer.Option("--once", help="Exit after the comparison.")] = False,
+    once: Annotated[bool, typer.Option("--once", help="Exit once the results are printed.")] = False,
     as_json: Json = False,
 ) -> None:
     """Run a slow sample site behind the proxy, with simulated visitors and crawlers, on loopback."""

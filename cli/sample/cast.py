@@ -6,6 +6,7 @@ from typing import NamedTuple
 from .site import ACCOUNT, ENTRANCES, PAGES
 
 BROWSER = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0"
+PHONE = "Mozilla/5.0 (Android 15; Mobile; rv:140.0) Gecko/140.0 Firefox/140.0"
 CRAWLERS_RANGE = "203.0.113.0/24"
 
 _LONGEST_VISIT = 12

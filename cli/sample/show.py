@@ -1,4 +1,4 @@
-"""Runs the demo: the same visits through a plain cache and through forecache, then traffic until stopped."""
+"""Runs the demo: the same visits through two caches, an edit and a deploy, then traffic until stopped."""
 
 import asyncio
 import json
@@ -16,12 +16,14 @@ import uvloop
 from aiohttp import ClientSession
 
 from ...config.errors import UserError
-from ...config.settings import Admin, Crawlers, Hints, Limits, Prefetch, Settings
+from ...config.settings import Admin, Cache, Crawlers, Hints, Limits, Prefetch, Settings
 from ...config.values import Address
 from ...proxy.live.downstream.ports import listen
 from ...proxy.live.server import Server
 from ...proxy.process.service import running
 from .cast import CHECKED, CRAWLERS_RANGE
+from .changes import changes_in_words, play_changes
+from .news import KEEP, NEWS_TTL, News
 from .past import learn_the_past
 from .site import DELAY, LIFETIME, sample_site
 from .traffic import View, client, keep_crawling, keep_visiting, play_comparison
@@ -54,8 +56,9 @@ async def _run_until_signal(once: bool, as_json: bool) -> None:
 
 
 async def _show(folder: Path, once: bool, as_json: bool) -> None:
+    news = News()
     async with (
-        sample_site() as origin,
+        sample_site(news) as origin,
         running(_settings(folder, origin)) as (server, admin),
         client() as session,
     ):
@@ -68,9 +71,12 @@ async def _show(folder: Path, once: bool, as_json: bool) -> None:
             await server.trainer.load()
 
         result = await _compare(session, server) | {"simulated": True}
+        if not as_json:
+            print(_comparison_in_words(result), flush=True)
+        result["changes"] = await play_changes(session, server, news)
         if not once:
             result |= {"site": f"{site}/", "dashboard": f"{admin}/", "origin": f"{origin}/"}
-        print(json.dumps(result) if as_json else _in_words(result), flush=True)
+        print(json.dumps(result) if as_json else _ending_in_words(result), flush=True)
         if not once:
             await asyncio.gather(keep_visiting(session, site), keep_crawling(session, site))
 
@@ -85,6 +91,7 @@ def _settings(folder: Path, origin: str) -> Settings:
         admin=Admin(listen=_if_free(usual.admin.listen)),
         state=folder / "state",
         trusted_proxies=[ip_network("127.0.0.1")],
+        cache=Cache(page_ttl=NEWS_TTL, keep=KEEP),
         hints=Hints(enabled=True),
         crawlers=Crawlers(verify=False, ranges=dict.fromkeys(CHECKED, ranges)),
         limits=Limits(stop_timeout=1),
@@ -127,12 +134,17 @@ def _measured(views: list[View], server: Server) -> dict[str, Any]:
     }
 
 
-def _in_words(result: dict[str, Any]) -> str:
+def _comparison_in_words(result: dict[str, Any]) -> str:
     lines = ["", _COLUMNS.format("", "page views", "waited for the origin", "mean wait", "origin fetches")]
     for name, row in (("without warming", result["plain"]), ("with warming", result["forecache"])):
         waits = f"{row['waits']} ({row['waits'] / row['page_views']:.0%})"
         mean = f"{row['mean_wait_ms']:.0f} ms"
         lines.append(_COLUMNS.format(name, row["page_views"], waits, mean, row["origin_fetches"]))
+    return "\n".join(lines)
+
+
+def _ending_in_words(result: dict[str, Any]) -> str:
+    lines = ["", *changes_in_words(result["changes"])]
     if "site" in result:
         lines += [
             "",

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from aiohttp import web
 
+from .news import EDIT, STORIES, News
+
 DELAY = 0.15
 LIFETIME = 20
 ACCOUNT = "/account"
@@ -19,6 +21,7 @@ _SECTIONS = {
     "workshop": ("shelves", "bicycles", "knives", "lamps", "stools", "kites"),
     "outdoors": ("camping", "canoes", "stars", "birds", "maps", "knots"),
 }
+_NEWS = web.AppKey("news", News)
 _CHAPTERS = ("basics", "tools", "method", "mistakes", "tips")
 
 _HTML = """<!doctype html>
@@ -28,7 +31,7 @@ _HTML = """<!doctype html>
 <p><a href="/">Sample guides</a> · <a href="{account}">Account</a></p>
 <h1>{title}</h1>
 <p>The sample site takes {delay:.0f} ms to make a page. <span id="timing"></span></p>
-<ul>{links}</ul>
+{content}
 <script>
 const [load] = performance.getEntriesByType("navigation");
 const prefetched = load.deliveryType === "navigational-prefetch";
@@ -74,16 +77,35 @@ async def _answer(request: web.Request) -> web.Response:
     )
     if page is None:
         raise web.HTTPNotFound
-    await asyncio.sleep(DELAY)
     links = "".join(f'<li><a href="{link}">{PAGES[link].title}</a>' for link in page.links)
-    html = _HTML.format(title=page.title, account=ACCOUNT, delay=DELAY * 1000, links=links)
-    return web.Response(text=html, content_type="text/html", headers=caching)
+    return await _slowly(page.title, f"<ul>{links}</ul>", caching)
+
+
+async def _story(request: web.Request) -> web.Response:
+    story = request.app[_NEWS].story(request.path, request.headers.get("User-Agent", ""))
+    return await _slowly(f"News: {request.path.rpartition('/')[2]}", story, {})
+
+
+async def _edit(request: web.Request) -> web.Response:
+    form = await request.post()
+    if form.get("page") not in STORIES or "text" not in form:
+        raise web.HTTPBadRequest(text="Send a story's path as page, and its new text as text.")
+    request.app[_NEWS].texts[str(form["page"])] = str(form["text"])
+    return web.Response(status=204)
+
+
+async def _slowly(title: str, content: str, headers: dict[str, str]) -> web.Response:
+    await asyncio.sleep(DELAY)
+    html = _HTML.format(title=title, account=ACCOUNT, delay=DELAY * 1000, content=content)
+    return web.Response(text=html, content_type="text/html", headers=headers)
 
 
 @asynccontextmanager
-async def sample_site() -> AsyncIterator[str]:
+async def sample_site(news: News) -> AsyncIterator[str]:
     """Its URL, while it runs."""
     app = web.Application()
+    app[_NEWS] = news
+    app.add_routes([web.post(EDIT, _edit), *(web.get(story, _story) for story in STORIES)])
     app.router.add_get("/{path:.*}", _answer)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()

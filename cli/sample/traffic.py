@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from aiohttp import ClientError, ClientSession, DummyCookieJar
 
-from .cast import BROWSER, ROBOTS, Visit, new_visit
+from .cast import BROWSER, PHONE, ROBOTS, Visit, new_visit
+from .news import STORIES
 from .site import ACCOUNT
 
 _ARRIVALS_APART = 0.25
@@ -18,6 +19,7 @@ _COMPARED_FOR = 8
 _CALM = 3
 _CRAWLS_APART = 8
 _LOGGED_IN = 0.05
+_FOR_THE_NEWS = 0.25
 
 
 class View(NamedTuple):
@@ -52,6 +54,9 @@ async def keep_visiting(session: ClientSession, site: str) -> None:
             headers["Cookie"] = "session=simulated"
         elif random.random() < _LOGGED_IN:
             visit.pages.append(ACCOUNT)
+        elif random.random() < _FOR_THE_NEWS:
+            visit = visit._replace(pages=random.sample(STORIES, 2))
+            headers["User-Agent"] = random.choice((BROWSER, PHONE))
         with suppress(ClientError, TimeoutError):
             await _browse(session, site, visit, _CALM * _READING, headers)
 
@@ -74,7 +79,7 @@ async def keep_crawling(session: ClientSession, site: str) -> None:
 async def _browse(
     session: ClientSession, site: str, visit: Visit, reading: float, headers: dict[str, str]
 ) -> list[View]:
-    headers = headers | {"User-Agent": BROWSER, "X-Forwarded-For": visit.address}
+    headers = {"User-Agent": BROWSER, "X-Forwarded-For": visit.address} | headers
     views: list[View] = []
     for page in visit.pages:
         if views:

@@ -30,15 +30,21 @@ def test_it_measures_warming_and_keeps_serving_while_a_second_demo_takes_other_p
         plain, warmed = result["plain"], result["forecache"]
         assert result["simulated"] and plain["page_views"] == warmed["page_views"] > 100
         assert warmed["waits"] < plain["waits"]
+        changes = result["changes"]
+        assert changes["kept"] and None not in (changes["edit_seconds"], changes["deploy_seconds"])
 
         with demo(tmp_path_factory.mktemp("second"), "--once") as second:
             text = second.stdout.read()
         assert "simulated" in text and "without warming" in text and "http://" not in text
+        assert text.count("shown after") == 2
 
         site, admin = (urlsplit(result[name]).port for name in ("site", "dashboard"))
         assert "Sample guides" in ask(site, "/").text
         stats = ask(admin, "/stats").json()
         assert stats["cache"]["requests"] > warmed["page_views"] + 1
+        assert stats["keeping"]["edits"] == 1 and stats["keeping"]["site_changes"] >= 1
+        story = ask(site, "/news/harvest").text
+        assert "apples" in story and "Design no. 2" in story
         assert stats["crawlers"]["simulated"] and len(stats["crawlers"]["forecast"]) == 7
         assert stats["crawlers"]["dns"]["lookups"] == 0
         assert crawlers_in(stats)["Googlebot", "fake"]["obeys_robots"] is False
