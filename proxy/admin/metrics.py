@@ -35,6 +35,15 @@ _PLAIN = (
     (Gauge, "prefetch_queued", "prefetch.queued", "Work waiting for the warmer."),
     (Gauge, "prefetch_paused", "prefetch.paused", "1 while warming is paused."),
     (Gauge, "prefetch_enabled", "prefetch.enabled", "1 if warming is on."),
+    (Gauge, "keeping_enabled", "keeping.enabled", "1 if unchanged pages are kept."),
+    (Counter, "keeping_answers", "keeping.answers", "Answers from a page kept past its lifetime."),
+    (Counter, "keeping_out_of_date", "keeping.out_of_date", "Those that their refetch showed to be old."),
+    (Gauge, "keeping_out_of_date_share", "keeping.out_of_date_share", "Their share since the start."),
+    (Counter, "keeping_edits", "keeping.edits", "Edits that ended keeping."),
+    (Counter, "keeping_site_changes", "keeping.site_changes", "Changes found to a whole site."),
+    (Counter, "keeping_site_checks", "keeping.site_checks", "Fetches that looked for one."),
+    (Counter, "keeping_page_checks", "keeping.page_checks", "Fetches made after writes."),
+    (Counter, "guesses_check_fetches", "guesses.check_fetches", "Fetches made to compare answers."),
     (Counter, "hints_prefetched", "hints.prefetched", "Pages that browsers fetched on a hint."),
     (Counter, "hints_opened", "hints.opened", "Those that were then opened."),
     (Gauge, "model_loaded", "model.loaded", "1 if there is a model."),
@@ -60,6 +69,8 @@ _BY_KIND = {
     "bytes": "Bytes of body sent to crawlers.",
     "origin_seconds": "Origin time spent on crawlers.",
 }
+# A header's or a cookie's name is a visitor's choice, as a host is, so only the sort of trait is a label.
+_TRAITS = ("device", "language", "country", "accept", "header", "cookie", "address")
 _FAULTS = {
     "log": "cache.log_fault",
     "model": "model.fault",
@@ -80,6 +91,7 @@ class _Figures(Collector):
             yield _labelled(Counter, name, meaning, label, self._at(path))
         faults = {part: self._at(path) is not None for part, path in _FAULTS.items()}
         yield _labelled(Gauge, "fault", "1 while this part has a fault, which /stats names.", "part", faults)
+        yield self._varying_hosts()
         yield from self._crawlers()
         for path in ("fleet", "fleet.cache", "fleet.prefetch"):
             for key, value in (self._at(path) or {}).items():
@@ -87,6 +99,12 @@ class _Figures(Collector):
                     yield Gauge(
                         f"forecache_{path.replace('.', '_')}_{key}", f"{path}.{key} in /stats.", value
                     )
+
+    def _varying_hosts(self) -> Metric:
+        sites = self._at("guesses.sites")
+        found = {(site["host"], trait.partition(" ")[0]) for site in sites for trait in site["varies_by"]}
+        hosts = {trait: sum(trait == each for _, each in found) for trait in _TRAITS}
+        return _labelled(Gauge, "guesses_varies_by", "Hosts found to vary by this trait.", "trait", hosts)
 
     def _crawlers(self) -> Iterator[Metric]:
         for name, meaning in _BY_KIND.items():

@@ -1,10 +1,11 @@
 // Fetches the figures every few seconds, and puts each panel's content in the element of its name.
 
 import { crawlers, forecast, hours } from "./crawlers.js";
+import { guesses, keeping } from "./guesses.js";
 import { cache, fleet, notice, notices, paths, reasons, tiles, warming } from "./serving.js";
 import { duration } from "./words.js";
 
-const PANELS = { notices, tiles, forecast, hours, cache, reasons, warming, paths, crawlers, fleet };
+const PANELS = { notices, tiles, forecast, hours, cache, reasons, warming, keeping, guesses, paths, crawlers, fleet };
 const NARROWEST = 200;
 const REFRESH = 3000;
 const PATIENCE = 30_000;

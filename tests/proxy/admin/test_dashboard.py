@@ -46,7 +46,7 @@ def dashboard(proxy, password=""):
 
 def test_an_empty_dashboard_explains_itself_and_then_fills_without_a_reload(tab, proxy):
     tab.goto(dashboard(proxy))
-    expect(tab.locator(".empty")).to_have_count(7)
+    expect(tab.locator(".empty")).to_have_count(9)
     expect(tab.locator("#forecast")).to_contain_text("forecache train")
     expect(tab.locator("#simulated")).to_be_hidden()
 
@@ -83,6 +83,16 @@ def test_it_fits_a_phone_and_follows_the_dark(tab, busy):
     expect(tab.locator("body")).to_have_css("background-color", "rgb(244, 245, 247)")
     tab.emulate_media(color_scheme="dark")
     expect(tab.locator("body")).to_have_css("background-color", "rgb(14, 17, 22)")
+
+
+def test_kept_answers_and_what_the_site_varies_by_are_shown(tab, guessing):
+    tab.set_viewport_size({"width": 320, "height": 640})
+    tab.goto(dashboard(guessing))
+
+    expect(tab.locator("#guesses code")).to_have_text(["header hx-request", "language"])
+    expect(tab.locator("#keeping dd").first).to_have_text(str(guessing.stats()["keeping"]["answers"]))
+    expect(tab.locator("#keeping dd").nth(1)).to_contain_text("%)")
+    assert tab.evaluate("document.documentElement.scrollWidth") <= 320
 
 
 def test_a_surge_is_shown(tab, origin, busy):

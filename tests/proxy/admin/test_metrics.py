@@ -29,6 +29,16 @@ def test_metrics_count_what_happened(tmp_path, origin, start):
     assert found["forecache_crawler_forecast_pages", "6", "expected"] == 24
 
 
+def test_metrics_give_kept_answers_and_the_sorts_of_trait_that_matter(guessing):
+    found, keeping = samples(guessing), guessing.stats()["keeping"]
+
+    assert found["forecache_keeping_answers_total",] == keeping["answers"]
+    assert found["forecache_keeping_out_of_date_total",] == keeping["out_of_date"]
+    assert found["forecache_keeping_out_of_date_share",] == keeping["out_of_date"] / keeping["answers"]
+    varying = {key[1] for key, hosts in found.items() if key[0] == "forecache_guesses_varies_by" and hosts}
+    assert varying == {"header", "language"}
+
+
 def test_the_manual_lists_every_metric_and_every_key_of_stats(tmp_path, start):
     folder = with_history(tmp_path / "site")
     model_of([["/a", "/b"]] * 5).save(folder / "state/model.npz")

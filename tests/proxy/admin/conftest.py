@@ -1,0 +1,27 @@
+import pytest
+
+from support.bench import page
+from support.proxy import until
+
+
+@pytest.fixture
+def guessing(origin, start):
+    """A server that has given a kept answer that was out of date, and found two traits that matter."""
+    text = ["Old"]
+    origin.serves("/kept", lambda _: page(text[0]))
+    origin.serves("/a", lambda seen: page(seen.headers.get("accept-language", "Any")))
+    origin.serves("/b", lambda seen: page(seen.headers.get("hx-request", "Whole")))
+    proxy = start(cache={"page_ttl": 1, "keep": 3600})
+
+    def varies_by():
+        proxy.get("/a", accept="text/html", accept_language="de")
+        proxy.get("/b", accept="text/html", hx_request="true")
+        return [trait for site in proxy.stats()["guesses"]["sites"] for trait in site["varies_by"]]
+
+    def has_been_out_of_date():
+        text[0] += "er" * ("detail=kept" in proxy.get("/kept").cache_status)
+        return proxy.stats()["keeping"]["out_of_date"]
+
+    until(lambda: varies_by() == ["header hx-request", "language"])
+    until(has_been_out_of_date)
+    return proxy
