@@ -1,6 +1,7 @@
 """The writes in a log that succeeded, and which of them came with a session."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..logs.batch import Batch
+from ..logs.fields import split_url
 
 RECORDED = "the log says which requests had a session"
 INFERRED = "a write counts as an edit if its address was shown an admin page within the day before"
@@ -28,15 +30,20 @@ class Write(NamedTuple):
     method: str
     host: str
     target: str
-    referrer: str
+    referrer: str  # a page of the same site, or ""
     has_session: bool
 
 
 class Writes:
     def __init__(self) -> None:
+        self._referring_hosts: Counter[str] = Counter()
         self._found: list[tuple[Write, str, str]] = []  # each with its client and logged reason
 
     def add(self, batch: Batch, new: Array) -> None:
+        referrers = batch.raw_referrer.map(lambda url: split_url(url)[0]).merged()
+        self._referring_hosts.update(
+            dict(zip(referrers.values, np.bincount(referrers.codes).tolist(), strict=False))
+        )
         wrote = batch.method.array(_METHODS.__contains__) | batch.reason.array(_SIGNED_IN.__contains__)
         is_admin = batch.target.array(lambda target: bool(_ADMIN_PAGE.search(target)))
         chosen = batch.take(np.flatnonzero(new & (batch.status < 400) & (wrote | is_admin)))
@@ -54,10 +61,15 @@ class Writes:
 
     def __iter__(self) -> Iterator[Write]:
         is_recorded, shown = self.rule == RECORDED, dict[str, float]()
+        # Where the log names no host, the site is the one that most requests came from.
+        own = next((host for host, _ in self._referring_hosts.most_common() if host), None)
         for write, client, reason in sorted(self._found, key=lambda found: found[0].time):
             if write.has_session:
                 shown[client] = write.time
             is_known = is_recorded and reason
             has_session = reason in _SIGNED_IN if is_known else write.time - shown.get(client, -np.inf) < _DAY
             if write.method in _METHODS or (has_session and write.method == "GET"):
-                yield write._replace(has_session=bool(has_session))
+                host, page = split_url(write.referrer)
+                yield write._replace(
+                    has_session=bool(has_session), referrer=page if host == (write.host or own) else ""
+                )

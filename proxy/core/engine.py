@@ -167,11 +167,11 @@ class Engine:
 
     def purge(self, purge: Purge, now: float, announce: bool = True) -> None:
         if purge.scope == "kept":
-            self.keeping.end(now)
+            self.keeping.edit_times.add(now)
         else:
             self.store.purge(purge, now)
         self.flights.purged(purge)
-        _shielded(self.warmer.on_purge, purge)
+        _shielded(self.warmer.on_purge, purge, now)
         if announce:
             self.commands.append(Announce(purge))
 
@@ -202,7 +202,7 @@ class Engine:
 
     def step_keeping(self, now: float) -> None:
         if self.cut_off:
-            self.keeping.end(now)  # it cannot hear of writes through other nodes
+            self.keeping.edit_times.latest = now  # it cannot hear of writes through other nodes
         self._run(self.keeping.step(now), now)
 
     def step_hints(self, now: float) -> None:

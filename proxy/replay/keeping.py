@@ -1,6 +1,5 @@
 """The row of a replay that keeps unchanged pages, and sees the log's own writes."""
 
-import re
 from contextlib import suppress
 from math import inf
 from typing import Any
@@ -54,7 +53,7 @@ class WithKeeping(Warming):
         with suppress(BadRequest):
             line = Line(f"{write.method} {write.target} HTTP/1.1".encode(), policy.headers.page_of)
             profile = Profile(b"Host: %b\r\n" % host.encode(), "http", False, policy.headers)
-            referrer = Referrer(re.sub(r"^https?://[^/]*", f"http://{host}", write.referrer).encode())
+            referrer = Referrer(f"http://{host}{write.referrer}".encode() if write.referrer else b"")
             request = Request(
                 line, profile.signed_in if write.has_session else profile, referrer, "writer", now
             )

@@ -112,7 +112,7 @@ class Entry:
     @property
     def kept_until(self) -> float:
         allowance = self.allowance
-        return self.asked + allowance.seconds if allowance and self.asked >= allowance.since else 0.0
+        return self.asked + allowance.seconds if allowance and self.asked >= allowance.edits.latest else 0.0
 
     def is_kept(self, now: float) -> bool:
         allowance = self.allowance

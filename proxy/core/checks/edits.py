@@ -22,6 +22,7 @@ _FOLLOWED_FOR = 600  # seconds for which the pages that a writer opens are check
 _LEAST_GAP = 1.0  # between two fetches of one page, however many writes come
 # Past this rate of checks, pages in doubt last out their lifetime, as they would with nothing kept.
 _COST, _MOST_SPENT = 5.0, 300.0  # seconds
+_CREDIT_A_FETCH, _MOST_CREDIT = 0.05, 20.0  # for checks of copies that no visitor may want
 _POLL = 0.05
 
 
@@ -29,9 +30,13 @@ class Edits:
     def __init__(self, store: Store, flights: Flights) -> None:
         self.next_due = inf
         self._store, self._flights = store, flights
-        self._spent_until = 0.0
+        self._spent_until, self._credit = 0.0, _MOST_CREDIT
         self._due: dict[Key, float] = {}  # copies that were asked for before this time are in doubt
         self._writers: LRUCache[str, float] = LRUCache(_MOST_WRITERS)
+
+    def earn(self) -> None:
+        """A visitor has caused a fetch."""
+        self._credit = min(self._credit + _CREDIT_A_FETCH, _MOST_CREDIT)
 
     def wrote(self, request: Request, homes: Iterable[str], page_of: PageOf, now: float) -> Steps:
         """`homes` are the hosts whose home page is checked too."""
@@ -65,7 +70,7 @@ class Edits:
                 yield Purge.of_page(key.host, key.page, soft=True)
 
     def step(self, now: float) -> Iterator[Entry]:
-        """The copies to fetch again. One that nobody has had since its last fetch just expires.
+        """The copies to fetch again. Once the credit is spent, those that are not in use just expire.
 
         A fetch that is under way may have begun before the write."""
         under_way = self._flights.keys()
@@ -81,7 +86,9 @@ class Edits:
                     entry.asked = 0
                     if self._spent_until > now + _MOST_SPENT:
                         continue
-                    if entry.asker and entry.is_wanted:
+                    is_in_use = entry.is_wanted and now < entry.expires
+                    if entry.asker and (is_in_use or self._credit >= 1):
+                        self._credit -= not is_in_use
                         self._spent_until = max(self._spent_until, now) + _COST
                         yield entry
                     else:

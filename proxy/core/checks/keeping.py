@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from cachetools import LRUCache
 
 from ..cache.actions import may_act
-from ..cache.allowance import Allowance
+from ..cache.allowance import Allowance, EditTimes
 from ..cache.entry import Entry
 from ..cache.policy import Policy
 from ..cache.purge import Purge
@@ -64,7 +64,7 @@ class Keeping:
         self._edits = Edits(store, flights)
         self._hosts: dict[str, KeptHost] = {}
         self._pages: LRUCache[int, _Page] = LRUCache(_MOST_PAGES)
-        self._since = 1.0
+        self.edit_times = EditTimes()
         self.configure(policy)
 
     def configure(self, policy: Policy) -> None:
@@ -74,18 +74,11 @@ class Keeping:
             cache.keep * cache.enabled,
             cache.page_ttl or _USUAL_PERIOD,
         )
-        self._gap = self._keep
 
     def forget(self, now: float) -> None:
-        self.end(now)
+        self.edit_times.latest = now
         self._hosts.clear()
         self._pages.clear()
-
-    def end(self, now: float) -> None:
-        """Nothing that was fetched before now is kept."""
-        self._gap, self._since = (self._gap + min(now - self._since, self._keep)) / 2, now
-        for host in self._hosts.values():
-            host.allowance.since, host.allowance.edit_gap = now, self._gap
 
     def on_end(self, flight: Ended, now: float) -> Steps:
         if not self._keep:
@@ -97,6 +90,8 @@ class Keeping:
             if old is not None:
                 old.asked = 0  # a kept page is served only while a refetch can replace it
         elif new.site and new.is_page:
+            if flight.kind is Kind.OUTSIDER:
+                self._edits.earn()
             new.asked = new.born - new.origin_time if flight.adopted else flight.started
             if new.address is None and request.client == OUTSIDER:
                 new.asker = request
@@ -159,7 +154,7 @@ class Keeping:
             if len(self._hosts) >= _MOST_HOSTS:
                 gone = self._hosts.pop(min(self._hosts, key=lambda each: len(self._hosts[each].entries)))
                 gone.allowance.seconds = 0
-            allowance = Allowance(self._keep, self._since, self._gap)
+            allowance = Allowance(self._keep, self.edit_times)
             host = self._hosts[name] = KeptHost(site, allowance, self._period, self._lead, now)
         host.site = site
         if now >= host.allowance.checked_until:
@@ -175,7 +170,7 @@ class Keeping:
         )
         page, sample = known or _Page(), new.sample()
         # A change that a write or a purge explains is evidence of nothing.
-        is_evidence = old is not None and old.asked >= self._since
+        is_evidence = old is not None and old.asked >= self.edit_times.latest
         before = old.sample() if old and (is_evidence or old.kept_answers) else None
         difference = (yield Compare([before], [sample], volatile)) if before else Difference()
         has_changed = difference is None or any(hash(part) not in page.noise for part in difference.real)

@@ -41,7 +41,7 @@ class Fetcher:
 
     def watch(self, target: Target, entry: Entry) -> None:
         """Thinks of the page again in time to replace this copy before it expires."""
-        self.agenda.remind(target, _renewal(target, usable_until(entry)))
+        self.agenda.remind(target, _renewal(target, plain_until(entry)))
 
     def next_fetch(self) -> float:
         """When `fetch` has something to do, if nothing changes."""

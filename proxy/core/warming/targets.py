@@ -48,6 +48,9 @@ class Host:
         self.review_views = 0
         self._stored = 0
 
+    def horizon(self, now: float) -> float:
+        return max(self.lifetime, self.allowance.horizon(now) if self.allowance else 0)
+
     def stored(self, lifetime: float, entry: Entry) -> None:
         self._stored = min(self._stored + 1, 20)
         # On a log scale, so that one page kept for a year says little about the next.
@@ -104,8 +107,9 @@ class Target(Interest):
 
     def horizon(self, now: float) -> float:
         """How long a new copy would spare visitors a wait."""
-        allowance = self.host.allowance
-        return max(self.likely_lifetime, allowance.horizon(now) if allowance and self.is_kept else 0)
+        return max(
+            self.likely_lifetime, self.host.horizon(now) if self.host.allowance and self.is_kept else 0
+        )
 
     @property
     def likely_cost(self) -> float:

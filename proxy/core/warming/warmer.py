@@ -38,6 +38,7 @@ _CANDIDATES = 20
 _LEAST_CHANCE = 0.004
 _MOST_CLICKS = 16  # visitors expected at one page
 _FAVOURITES = 256
+_LEAST_QUIET = 120.0  # between edits that are not of one burst
 _VALUE_AT_PEAK = 0.5
 
 _View = tuple[Request, Entry | None, Reply]
@@ -68,6 +69,7 @@ class Warmer:
         self._crawler_hits: deque[tuple[Request, Entry]] = deque(maxlen=_MOST_VIEWS)
         self._to_review: deque[Target] = deque(maxlen=8 * _FAVOURITES)  # taken from the end
         self._unlinked: LRUCache[Key, list[Target]] = LRUCache(_MOST_VIEWS)  # by the page that may link
+        self._edited, self._refill_due = -inf, inf
         self._turn = 0
         self._seen = self._taken = self._predictions = 0
         self._now = 0.0
@@ -104,10 +106,13 @@ class Warmer:
                 target.linked = True
                 self._to_review.append(target)
 
-    def on_purge(self, purge: Purge) -> None:
+    def on_purge(self, purge: Purge, now: float) -> None:
         """The store has just been told of this purge."""
-        if self._enabled:
+        is_in_burst = purge.scope == "kept" and now - self._edited < _LEAST_QUIET
+        if self._enabled and not is_in_burst:
             self._to_review += self._targets.purged_by(purge)
+        if self._enabled and purge.scope == "kept":
+            self._edited, self._refill_due = now, now + _LEAST_QUIET
 
     def step(self, now: float) -> Sequence[object] | None:
         """Does one short piece of work. None if there was none."""
@@ -115,6 +120,11 @@ class Warmer:
         fetcher.least_value = _VALUE_AT_PEAK if self.crawler_peak else 0.0
         self.ledger.settle(now)
         self._turn += 1
+        if now >= self._refill_due:
+            # The longer it has been since an edit, the longer a new copy is likely to last.
+            quiet = now - self._edited
+            self._refill_due = now + quiet / 2 if quiet < self._policy.settings.cache.keep / 4 else inf
+            self._to_review += self._targets.purged_by(Purge("kept"))
         has_chores = bool(self._to_review) or fetcher.agenda.next_due <= now
         if not self.origin_is_busy and fetcher.next_fetch() <= now:
             return fetcher.fetch(self.guard, self.model, now)
@@ -140,6 +150,7 @@ class Warmer:
         spare = self.spare.next_due if self.spare and self._enabled else inf
         return min(
             self._fetcher.agenda.next_due,
+            self._refill_due,
             inf if self.origin_is_busy else min(spare, self._fetcher.next_fetch()),
         )
 
@@ -297,7 +308,7 @@ class Warmer:
             candidates = dict.fromkeys([*seeded, *host.favourites])
             host.favourites = nlargest(_FAVOURITES, candidates, key=host.demand.share)
         least = self._fetcher.threshold / 4
-        worthy = host.demand.worth_a_look(host.favourites, least, now, host.lifetime)
+        worthy = host.demand.worth_a_look(host.favourites, least, now, host.horizon(now))
         self._to_review += reversed(worthy)
 
 
