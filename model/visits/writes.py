@@ -40,9 +40,9 @@ class Writes:
         self._found: list[tuple[Write, str, str]] = []  # each with its client and logged reason
 
     def add(self, batch: Batch, new: Array) -> None:
-        referrers = batch.raw_referrer.map(lambda url: split_url(url)[0]).merged()
+        targets = set(batch.target.values)
         self._referring_hosts.update(
-            dict(zip(referrers.values, np.bincount(referrers.codes).tolist(), strict=False))
+            host for host, page in map(split_url, set(batch.raw_referrer.values)) if page in targets
         )
         wrote = batch.method.array(_METHODS.__contains__) | batch.reason.array(_SIGNED_IN.__contains__)
         is_admin = batch.target.array(lambda target: bool(_ADMIN_PAGE.search(target)))
@@ -61,7 +61,7 @@ class Writes:
 
     def __iter__(self) -> Iterator[Write]:
         is_recorded, shown = self.rule == RECORDED, dict[str, float]()
-        # Where the log names no host, the site is the one that most requests came from.
+        # Where the log names no host, the site is the one whose referrers name most of its pages.
         own = next((host for host, _ in self._referring_hosts.most_common() if host), None)
         for write, client, reason in sorted(self._found, key=lambda found: found[0].time):
             if write.has_session:

@@ -13,7 +13,7 @@ from ..core.http.reasons import Reason
 from ..core.http.reply import Reply
 from ..core.http.response import Response
 from ..core.request.framing import BadRequest
-from ..core.request.profile import Profile
+from ..core.request.profile import Key, Profile
 from ..core.request.request import Line, Referrer, Request
 from .rows import Warming
 from .stage import FetchTime
@@ -50,6 +50,10 @@ class WithKeeping(Warming):
     def write(self, write: Write, host: str) -> None:
         """It succeeds at once, and is no part of the score."""
         policy, now = self.engine.policy, write.time
+        if not (
+            write.has_session or write.referrer or self.engine.store.variants(Key("http", host, write.target))
+        ):
+            return  # as most of a scanner's are
         with suppress(BadRequest):
             line = Line(f"{write.method} {write.target} HTTP/1.1".encode(), policy.headers.page_of)
             profile = Profile(b"Host: %b\r\n" % host.encode(), "http", False, policy.headers)

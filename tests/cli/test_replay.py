@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from forecache.proxy.core.http.log_line import stamp
+from support.bench import BROWSER
 from support.command import forecache
 from support.needs import shared_data
 from support.traffic import GOOGLEBOT, log_of, wandering, write
@@ -83,3 +85,28 @@ def test_the_owners_tracking_parameters_and_rules_count(tmp_path):
     ]
 
     assert [row["waits"] / row["page_views"] for row in plain] == [1, 0, 1]
+
+
+def test_keeping_spares_waits_until_an_editors_write_and_says_by_which_rule(tmp_path):
+    def line(minute, client, request, status=200):
+        return f'{client} - - [{stamp(1_800_000_000 + 60 * minute)}] "{request} HTTP/1.1" {status} 5 "-" "{BROWSER}"\n'
+
+    def waits(writes, *flags):
+        views = [line(20 * n, f"10.0.0.{n}", f"GET /{n % 2}") for n in range(40)]
+        (log := tmp_path / "access.log").write_text(
+            "".join(sorted(views + writes, key=lambda each: each.split("[")[1]))
+        )
+        return json.loads(forecache("replay", log, "--ttl", 300, "--budget", 0, "--json", *flags).stdout)
+
+    strangers = [line(510, "10.9.9.9", "POST /wp-admin/post.php", 302)]
+    editors = [line(505, "10.9.9.9", "GET /wp-admin/"), *strangers]
+    off, kept, edited = waits([]), waits(strangers, "--keep", 36000), waits(editors, "--keep", 36000)
+
+    assert (off["forecache"]["waits"], off["keeping"]["waits"], kept["forecache"]["waits"]) == (28, 0, 0)
+    assert (
+        0 < kept["forecache"]["site_checks"] < kept["forecache"]["origin_fetches"] and "keeping" not in kept
+    )
+    assert (kept["writes"]["edits"], edited["writes"]["edits"]) == (0, 1) and edited["forecache"][
+        "waits"
+    ] >= 2
+    assert "admin page" in edited["writes"]["rule"]

@@ -1,6 +1,6 @@
 """Which stored pages to look at again after a write."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from math import inf
 from urllib.parse import urlsplit
@@ -9,6 +9,7 @@ from cachetools import LRUCache
 
 from ....model.pages import PageOf
 from ....model.visits.kinds import LONGEST_PAGE
+from ..cache.actions import may_act
 from ..cache.entry import Entry
 from ..cache.purge import Purge
 from ..cache.store import Store
@@ -61,6 +62,7 @@ class Edits:
         )
 
     def _doubt(self, keys: Iterable[Key], written: float, now: float) -> Steps:
+        keys = [key for key in keys if not may_act(key.page)]
         for host, page in sorted({key[1:] for key in keys}):
             yield Announce(Purge.of_page(host, page, soft=True))
         for key in keys:
@@ -69,28 +71,32 @@ class Edits:
             else:
                 yield Purge.of_page(key.host, key.page, soft=True)
 
-    def step(self, now: float) -> Iterator[Entry]:
-        """The copies to fetch again. Once the credit is spent, those that are not in use just expire.
-
-        A fetch that is under way may have begun before the write."""
+    def step(self, now: float) -> Iterator[Entry | Purge]:
+        """The copies to fetch again. A fetch that is under way may have begun before the write."""
         under_way = self._flights.keys()
         for key, written in list(self._due.items()):
             old = [
-                entry
-                for entry in self._store.variants(key)
-                if entry.site and entry.is_page and entry.asked <= written
+                each
+                for each in self._store.variants(key)
+                if each.site and each.is_page and each.asked <= written
             ]
             if key not in under_way and all(now >= entry.asked + _LEAST_GAP for entry in old):
                 del self._due[key]
-                for entry in old:
-                    entry.asked = 0
-                    if self._spent_until > now + _MOST_SPENT:
-                        continue
-                    is_in_use = entry.is_wanted and now < entry.expires
-                    if entry.asker and (is_in_use or self._credit >= 1):
-                        self._credit -= not is_in_use
-                        self._spent_until = max(self._spent_until, now) + _COST
-                        yield entry
-                    else:
-                        entry.expires = min(entry.expires, now)
+                yield from self._check(old, now) if old else ()
         self.next_due = now + _POLL if self._due else inf
+
+    def _check(self, old: list[Entry], now: float) -> Sequence[Entry | Purge]:
+        """Once the credit is spent, a page that is not in use is left stale, for the warmer to weigh."""
+        for entry in old:
+            entry.asked = 0
+        if self._spent_until > now + _MOST_SPENT:
+            return []
+        shared = [entry for entry in old if entry.asker]
+        is_in_use = any(entry.is_wanted and now < entry.expires for entry in shared)
+        if not (is_in_use or self._credit >= len(shared)):
+            return [Purge.of_page(old[0].key.host, old[0].key.page, soft=True)]
+        self._credit -= 0 if is_in_use else len(shared)
+        self._spent_until = max(self._spent_until, now) + _COST * len(shared)
+        for entry in old:
+            entry.expires = entry.expires if entry.asker else min(entry.expires, now)
+        return shared

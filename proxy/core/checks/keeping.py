@@ -93,9 +93,9 @@ class Keeping:
             if flight.kind is Kind.OUTSIDER:
                 self._edits.earn()
             new.asked = new.born - new.origin_time if flight.adopted else flight.started
-            if new.address is None and request.client == OUTSIDER:
+            if new.address is None and request.client == OUTSIDER and self._may_keep(request):
                 new.asker = request
-                if self._may_keep(request) and (host := self._host(new.key.host, new.site, now)):
+                if host := self._host(new.key.host, new.site, now):
                     yield from self._runner.start(new, self._judge(host, old, new, now), new.size, now)
 
     def note(self, unchanged: Unchanged) -> None:
@@ -107,8 +107,8 @@ class Keeping:
 
     def step(self, now: float) -> Steps:
         for entry in self._edits.step(now) if now >= self._edits.next_due else ():
-            self.counts["page_checks"] += 1
-            yield from (self._recheck(entry, now), Charge())
+            self.counts["page_checks"] += type(entry) is Entry
+            yield from (self._recheck(entry, now), Charge()) if isinstance(entry, Entry) else [entry]
         for host in [host for host in self._hosts.values() if now >= host.due]:
             entry = host.to_check(self._store, now)
             if entry and entry.asker and not self._flights.to_join(entry.asker):

@@ -101,7 +101,13 @@ def _in_html(text: str, volatile: Sequence[str]) -> Iterator[tuple[str, str]]:
     from selectolax.lexbor import LexborHTMLParser
 
     tree = LexborHTMLParser(text)
-    skipped = {node.mem_id for selector in volatile for node in tree.css(selector)}
+    left_out = [node for selector in volatile for node in tree.css(selector)]
+    skipped = {node.mem_id for node in left_out}
+    # A form would send an old token back, whatever the owner thinks of the text around it.
+    tokens = (
+        field.attributes.get("value") or "" for node in left_out for field in node.css("input[type=hidden]")
+    )
+    yield f"html |{TOKEN} in a volatile part", " ".join(tokens)
     pending = [("html", 0, tree.root)] if tree.root else []
     while pending:
         place, depth, node = pending.pop()

@@ -33,7 +33,7 @@ from .membership import Membership, summable
 from .messages import Presence
 from .outbox import Outbox
 from .purges import Purges
-from .state_sync import StateSync
+from .state.state_sync import StateSync
 from .tier import ValkeyTier
 from .valkey import Alone, Valkey
 from .warming import Warming

@@ -196,6 +196,7 @@ def test_a_page_that_keeps_changing_is_not_kept_until_it_rests():
         ('<input type="hidden" value="t{}">', [], False),
         ('<p class="clock">{}</p>', [], False),
         ('<p class="clock">{}</p>', [".clock"], True),
+        ('<form class="poll"><input type="hidden" value="t{}"></form>', [".poll"], False),
     ],
 )
 def test_what_differs_on_each_fetch_decides_whether_a_page_is_kept(markup, volatile, kept):
@@ -314,3 +315,13 @@ def test_every_change_shows_within_its_bound(script):
                 site.purge(Purge.of_page(None, what))
             late = {"comment": 3, "purge": 0, "unseen": TTL}[name]
             owed.append([what, site.versions[what], site.now + late, name == "unseen"])
+
+
+def test_no_check_asks_for_what_is_spelt_like_an_action():
+    site = Kept()
+    for client in ("198.51.100.1", "198.51.100.2"):
+        site.get("/unsubscribe", client=client, **DESKTOP)
+    site.get("/save", method="POST", referer="http://site.example/unsubscribe", **EDITOR)
+    site.wait(10 * TTL)
+
+    assert site.fetches("/unsubscribe") == 2

@@ -11,10 +11,10 @@ from forecache.proxy.core.cache import journal as journal_module
 from forecache.proxy.core.cache.journal import Journal
 from forecache.proxy.core.cache.purge import Purge
 from forecache.proxy.core.request.profile import Key
-from forecache.proxy.live.fleet.history_sync import HistorySync
 from forecache.proxy.live.fleet.messages import Holdings, Notice
-from forecache.proxy.live.fleet.mirror import Mirror
 from forecache.proxy.live.fleet.outbox import MOST_UNDELIVERED, Outbox
+from forecache.proxy.live.fleet.state.history_sync import HistorySync
+from forecache.proxy.live.fleet.state.mirror import Mirror
 
 SITE = "https", "site.example"
 PAGES = st.sampled_from(["/a", "/ab", "/b", "/%C3%A9", "/%c3%a9"])

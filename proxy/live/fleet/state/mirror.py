@@ -10,9 +10,9 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
-from ....config.state import StateFolder
-from .messages import LOG_NAME, Holdings
-from .valkey import Valkey
+from .....config.state import StateFolder
+from ..messages import LOG_NAME, Holdings
+from ..valkey import Valkey
 
 Files = dict[str, tuple[int, float]]
 

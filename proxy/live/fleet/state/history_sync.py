@@ -9,11 +9,11 @@ from pathlib import Path
 from secrets import token_hex
 from time import strptime
 
-from ....config.errors import UserError
-from ....config.state import StateFolder
-from ....model.history.database import connected
-from ....model.history.locks import sole_use
-from .messages import Reach
+from .....config.errors import UserError
+from .....config.state import StateFolder
+from .....model.history.database import connected
+from .....model.history.locks import sole_use
+from ..messages import Reach
 from .mirror import Files
 
 _MARGIN = 120

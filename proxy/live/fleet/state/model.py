@@ -4,9 +4,9 @@ import asyncio
 import logging
 import os
 
-from ....config.errors import UserError
-from ....config.state import StateFolder
-from .valkey import Valkey
+from .....config.errors import UserError
+from .....config.state import StateFolder
+from ..valkey import Valkey
 
 _KEPT = 86400
 
@@ -53,7 +53,7 @@ class SharedModel:
             return 0
 
     def _install(self, data: bytes, made: int) -> bool:
-        from ....model.trained import Model
+        from .....model.trained import Model
 
         try:
             Model.from_bytes(data)

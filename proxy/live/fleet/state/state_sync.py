@@ -5,16 +5,16 @@ import fcntl
 import logging
 from collections.abc import Callable
 
-from ....config.errors import UserError
-from ....config.state import StateFolder
-from ...core.engine import Engine
-from ..clock import least_age
+from .....config.errors import UserError
+from .....config.state import StateFolder
+from ....core.engine import Engine
+from ...clock import least_age
+from ..membership import Membership
+from ..messages import Holdings, Reach
+from ..valkey import Valkey
 from .history_sync import HistorySync, logs_begin, outweighs
-from .membership import Membership
-from .messages import Holdings, Reach
 from .mirror import Files, Mirror
 from .model import SharedModel
-from .valkey import Valkey
 
 _LASTS = 5
 _DAY = 86400

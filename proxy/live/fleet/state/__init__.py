@@ -1,0 +1,1 @@
+"""Keeps the nodes' state folders in step: logs, history and the model."""
