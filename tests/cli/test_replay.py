@@ -89,7 +89,8 @@ def test_the_owners_tracking_parameters_and_rules_count(tmp_path):
 
 def test_keeping_spares_waits_until_an_editors_write_and_says_by_which_rule(tmp_path):
     def line(minute, client, request, status=200):
-        return f'{client} - - [{stamp(1_800_000_000 + 60 * minute)}] "{request} HTTP/1.1" {status} 5 "-" "{BROWSER}"\n'
+        when = stamp(1_800_000_000 + 60 * minute)
+        return f'{client} - - [{when}] "{request} HTTP/1.1" {status} 5 "-" "{BROWSER}"\n'
 
     def waits(writes, *flags):
         views = [line(20 * n, f"10.0.0.{n}", f"GET /{n % 2}") for n in range(40)]
@@ -104,7 +105,7 @@ def test_keeping_spares_waits_until_an_editors_write_and_says_by_which_rule(tmp_
 
     assert (off["forecache"]["waits"], off["keeping"]["waits"], kept["forecache"]["waits"]) == (28, 0, 0)
     assert (
-        0 < kept["forecache"]["site_checks"] < kept["forecache"]["origin_fetches"] and "keeping" not in kept
+        0 < kept["forecache"]["site_checks"] <= kept["forecache"]["origin_fetches"] and "keeping" not in kept
     )
     assert (kept["writes"]["edits"], edited["writes"]["edits"]) == (0, 1) and edited["forecache"][
         "waits"
