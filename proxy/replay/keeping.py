@@ -56,7 +56,8 @@ class WithKeeping(Warming):
             return  # as most of a scanner's are
         with suppress(BadRequest):
             line = Line(f"{write.method} {write.target} HTTP/1.1".encode(), policy.headers.page_of)
-            profile = Profile(b"Host: %b\r\n" % host.encode(), "http", False, policy.headers)
+            unseen_body = b"Content-Length: 1\r\n" * line.writes  # it may overrule an idle field of the URL
+            profile = Profile(b"Host: %b\r\n%b" % (host.encode(), unseen_body), "http", False, policy.headers)
             referrer = Referrer(f"http://{host}{write.referrer}".encode() if write.referrer else b"")
             request = Request(
                 line, profile.signed_in if write.has_session else profile, referrer, "writer", now

@@ -30,7 +30,10 @@ class IdleWrites:
         return False
 
     def likely_form(self, request: Request) -> bytes:
-        """For a request from a log, which shows no body: the idle one that is listed for its very path."""
+        """For a request from a log, which shows no body. Most posts to admin-ajax.php are the first idle
+        form listed for it, the heartbeat. A post to any other path may well be a save."""
+        if not request.line.page.endswith("/admin-ajax.php"):
+            return b""
         return next(
             ("".join(form) for pattern, form in self._writes if pattern.fullmatch(request.line.page)), ""
         ).encode()
