@@ -29,8 +29,8 @@ PLAIN, OURS = "plain 300 s", "forecache"
 def play(views: Views, site: Site, first_scored: int) -> dict[str, Audited]:
     is_wordpress = any(write.has_session and "/wp-admin/" in write.target for write in site.writes)
     owners = load_settings(None, {"app": "wordpress" if is_wordpress else None})
-    plain = playback._settings(owners, 0)
-    ours = playback._settings(owners, owners.prefetch.budget, page_ttl=TTL, keep=USUAL_KEEP)
+    plain = playback.row_settings(owners, 0)
+    ours = playback.row_settings(owners, owners.prefetch.budget, page_ttl=TTL, keep=USUAL_KEEP)
     times, short, long = playback.FetchTimes(USUAL_FETCH_TIME), f"max-age={TTL}", f"max-age={USUAL_KEEP}"
     caches = {
         PLAIN: Audited(site, plain, short, times),
@@ -42,7 +42,7 @@ def play(views: Views, site: Site, first_scored: int) -> dict[str, Audited]:
         OURS: Forecache(site, ours, times),
     }
     writes = cast(Writes, site.writes)  # they are only iterated over
-    playback._play(views, writes, list(caches.values()), plain, times, lambda: None, first_scored)
+    playback.play(views, writes, list(caches.values()), plain, times, lambda: None, first_scored)
     return caches
 
 

@@ -242,7 +242,8 @@ class Engine:
 
     def _ended(self, ended: Ended, now: float) -> None:
         self.origin_health.on_end(ended)
-        self._run(self.keeping.on_end(ended, now), now)
+        if self.keeping.is_on:
+            self._run(self.keeping.on_end(ended, now), now)
         _shielded(self.warmer.on_end, ended, now)
         if ended.kind is Kind.CHECK:
             self._run(self.checks.on_end(ended, now), now)

@@ -89,13 +89,13 @@ def replay(
     if not len(views):
         raise UserError("The logs hold no page views by people, so there is nothing to replay.")
     times = FetchTimes(fetch_time)
-    plain, fresh_for = _settings(settings, 0), f"max-age={ttl}"
+    plain, fresh_for = row_settings(settings, 0), f"max-age={ttl}"
     keep, budget, writes = settings.cache.keep, settings.prefetch.budget, writes or Writes()
 
     def ours(budget: float, keep: float) -> Stage:
         if keep:
-            return WithKeeping(_settings(settings, budget, page_ttl=ttl, keep=keep), times)
-        return Warming(_settings(settings, budget), fresh_for, times)
+            return WithKeeping(row_settings(settings, budget, page_ttl=ttl, keep=keep), times)
+        return Warming(row_settings(settings, budget), fresh_for, times)
 
     rows = {
         "plain": Stage(plain, fresh_for, times),
@@ -111,7 +111,7 @@ def replay(
     }
     sweep = {each: ours(each, keep) for each in budgets}
     stages = [*rows.values(), *sweep.values()]
-    trainings = _play(views, writes, stages, plain, times, advance, int(unscored_share * len(views)))
+    trainings = play(views, writes, stages, plain, times, advance, int(unscored_share * len(views)))
     if not rows["plain"].score.page_views:
         raise UserError("The logs' later views all have a host or URL that the server would refuse.")
     keeping = rows.get("keeping", rows["forecache"])
@@ -127,7 +127,7 @@ def replay(
     }
 
 
-def _settings(owners: Settings, budget: float, **cache: Any) -> Settings:
+def row_settings(owners: Settings, budget: float, **cache: Any) -> Settings:
     prefetch = owners.prefetch.model_copy(update={"enabled": True, "budget": budget})
     rules = [*owners.cache.rules, Rule(path="/", public=True)]  # a page that the log shows was not refused
     return Settings(
@@ -137,7 +137,7 @@ def _settings(owners: Settings, budget: float, **cache: Any) -> Settings:
     )
 
 
-def _play(
+def play(
     views: Views,
     writes: Writes,
     stages: list[Stage],

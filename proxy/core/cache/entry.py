@@ -25,6 +25,7 @@ _IN_304 = frozenset(
     b"cache-control cdn-cache-control content-location date etag expires last-modified vary"
     b" set-cookie".split()
 )
+_PHRASES = {304: b"Not Modified", 206: b"Partial Content", 416: b"Range Not Satisfiable"}
 # Python's own objects for an entry and for each of its bodies, as measured with tracemalloc. A body is
 # also charged an eighth more than its length, for the gaps that turnover leaves in the heap.
 _ENTRY_OVERHEAD, _BODY_OVERHEAD = 1350, 600
@@ -238,7 +239,7 @@ class Entry:
             status, block, content = self._conditional(request, request.conditions, body)
         fields, phrase = (
             _dated(int(now - self.born), status_field),
-            self._phrase if status == self.status else None,
+            self._phrase if status == self.status else _PHRASES[status],
         )
         return Reply(status, fields, content, outcome, reason, origin_time, self.media_type, phrase, block)
 

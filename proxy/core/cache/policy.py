@@ -29,7 +29,11 @@ class Policy:
         """A digest of the settings that decide who may have a stored response."""
 
     def rule(self, request: Request) -> PathRule:
-        return self.paths.of(request.profile.host, request.line.page)
+        """Noted on the line, since each request asks several times and lines recur."""
+        line, host = request.line, request.profile.host
+        if line.rule is None or line.rule[0] is not self.paths or line.rule[1] != host:
+            line.rule = self.paths, host, self.paths.of(host, line.page)
+        return line.rule[2]
 
     def is_edit(self, request: Request) -> bool:
         """Whether someone who is signed in may be changing the site. WordPress trashes a post with a GET."""

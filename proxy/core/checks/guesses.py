@@ -25,6 +25,8 @@ from .runner import Check, Compare, Probe, Refresh, Release, Runner
 _ROUNDS = 3  # fetches on each side before a difference is believed
 _CREDIT_A_FETCH, _MOST_CREDIT = 0.12, 10
 _DEBT_FOR_NEW_COOKIES = 3
+# Finding a cause takes up to six fetches for each trait, and anyone can make traits up.
+_MOST_SUSPECTS, _INQUIRIES, _INQUIRY_EVERY = 8, 20, 60
 _WATCH_EVERY = 0.25
 _MOST_COOKIES, _MOST_NOISE = 32, 4096
 
@@ -168,6 +170,9 @@ class Guesses:
             t in site.inquiries or t in site.apart for t in traits
         ):
             return
+        if len(traits) > _MOST_SUSPECTS or site.inquired_until > request.time + _INQUIRIES * _INQUIRY_EVERY:
+            return
+        site.inquired_until = max(site.inquired_until, request.time) + _INQUIRY_EVERY * bool(traits)
         site.inquiries.update(traits)
         try:
             causes = traits if len(tested) == 1 else (yield from self._causes(visitor, traits))
@@ -200,11 +205,15 @@ class Guesses:
         together = yield from self._difference(visitor, [], visitor.without(traits), [])
         if together is None or not together.real:
             return None if together is None else []
-        causes = []
-        for trait in traits if len(traits) > 1 else ():
-            alone = yield from self._difference(visitor, [], visitor.without([trait]), [])
-            causes += [trait] if alone is None or alone.real else []
-        return causes or traits
+        # The harmless go one after another, so that of two traits with the same effect one is still found.
+        harmless: list[bytes] = []
+        for trait in traits:
+            if len(harmless) + 1 < len(traits):
+                without = yield from self._difference(visitor, [], visitor.without([*harmless, trait]), [])
+                if without is None:
+                    return None
+                harmless += [] if without.real else [trait]
+        return [trait for trait in traits if trait not in harmless]
 
     def _difference(self, one: Request, ones: list[Sample], other: Request, others: list[Sample]) -> _Result:
         """Adds to the samples in turn until no real difference is left, so that an edit or the tick of a
@@ -240,7 +249,7 @@ class Guesses:
         # The cookies are never sent again, so only the other side can show what is noise.
         bare: list[Sample] = []
         while difference and difference.real and len(bare) < 2 * _ROUNDS:
-            bare.append(sample := (yield Probe(request.without(()))))
+            bare.append(sample := (yield Probe(request)))  # with its Referer, as the pass was
             difference = sample and (yield Compare([own], tuple(bare)))
         if difference and not difference.real:
             yield _finding(request, traits, True)
@@ -250,7 +259,9 @@ class Guesses:
     def _watch(self, passed: Fetch, copy: Entry, traits: list[bytes]) -> Check:
         own = yield passed
         if difference := own and (yield Compare([own], [copy.sample()])):
-            yield _finding(passed.request, traits, all(hash(part) in self._noise for part in difference.real))
+            is_same = all(hash(part) in self._noise for part in difference.real)
+            if is_same or not passed.request.referrer.value:  # which the shared copy lacks too
+                yield _finding(passed.request, traits, is_same)
 
 
 def _finding(request: Request, traits: Iterable[bytes], is_same: bool) -> Finding:

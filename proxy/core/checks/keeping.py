@@ -74,6 +74,7 @@ class Keeping:
             cache.keep * cache.enabled,
             cache.page_ttl or _USUAL_PERIOD,
         )
+        self.is_on = self._keep > 0
 
     def forget(self, now: float) -> None:
         self.edit_times.latest = now
@@ -81,8 +82,6 @@ class Keeping:
         self._pages.clear()
 
     def on_end(self, flight: Ended, now: float) -> Steps:
-        if not self._keep:
-            return
         request, old, new = flight.request, flight.stale, flight.entry
         if flight.kind is Kind.PASS or request.profile.personal:
             yield from self._after_pass(flight, now)
@@ -118,7 +117,7 @@ class Keeping:
     def figures(self) -> dict[str, Any]:
         answers = self.counts["answers"]
         return {
-            "enabled": bool(self._keep),
+            "enabled": self.is_on,
             **self.counts,
             "out_of_date_share": self.counts["out_of_date"] / answers if answers else None,
             "seconds": {name: host.allowance.seconds for name, host in self._hosts.items()},

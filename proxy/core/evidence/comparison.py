@@ -7,6 +7,7 @@ them, is a real difference."""
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from sys import intern
 from typing import NamedTuple
 
 from ..http.codings import compresses_well, decode
@@ -18,6 +19,7 @@ TEXT, TOKEN = " text", " token"
 
 _LONGEST_PARSED = 2 << 20
 _MOST_PIECES = 20_000
+_MOST_BYTES, _PART_OVERHEAD = 16 << 20, 400  # of one answer's parts
 _DEEPEST = 64
 _NUMBERS = re.compile(r"[\w+/=-]{20,}|[\w+/=-]*\d[\w+/=-]*")
 _PIECES = re.compile(r"[,;\n]")
@@ -81,12 +83,14 @@ def _parts(sample: Sample, largest: int, volatile: Sequence[str], rest: Callable
     parts: _Parts = {HEAD: sample.head}
     if len(plain) > _LONGEST_PARSED or not compresses_well(media_type):
         return parts | {"the body": plain}
-    text = plain.decode(errors="backslashreplace")
+    text, size = plain.decode(errors="backslashreplace"), 0
     for count, (name, value) in enumerate(
         _in_html(text, volatile) if media_type in HTML else _in_code("", text)
     ):
         # A clock or a nonce makes the whole noisy, and still leaves the words beside it to compare.
-        parts[name], parts[name + " in full"] = _NUMBERS.sub("0", value), value
+        parts[intern(name)], parts[intern(name + " in full")] = _NUMBERS.sub("0", value), value
+        if (size := size + 2 * len(name) + _PART_OVERHEAD) > _MOST_BYTES:
+            return {HEAD: sample.head, "the body": plain}
         if not count % 128:
             rest()
     return parts

@@ -47,11 +47,12 @@ class Site:
         self.visited = 0.0
         self.credit = 0.0  # fetches that sampling may still make
         self.inquiries: set[bytes] = set()  # traits that may be the cause of a difference
+        self.inquired_until = 0.0
         self.last_sampled: deque[object] = deque(maxlen=8)  # kinds and addresses
         # The pages on which each trait made no difference. Made-up traits cannot push out the settled.
         self.settled: LRUCache[bytes, tuple[int, ...]] = LRUCache(_MOST_TRAITS)
         self.unsettled: LRUCache[bytes, tuple[int, ...]] = LRUCache(_MOST_TRAITS)
-        self.apart: LRUCache[bytes, int] = LRUCache(_MOST_TRAITS)  # with a page that showed it
+        self.apart: LRUCache[bytes, float] = LRUCache(_MOST_TRAITS)  # and since when
         self.closed: LRUCache[int, float] = LRUCache(
             _MOST_CLOSED
         )  # pages that differ by address, and since when
@@ -61,6 +62,9 @@ class Site:
     def lets(self, stored: bytes, page: int, request: Request, is_own: bool) -> bool:
         """Whether a copy of this page that was fetched for the `stored` kind may answer the request."""
         kind = request.profile.kind(self.for_files)
+        # The value of such a header matters and is in no key, so not even one address may share a copy.
+        if is_own and any(trait.endswith(b"=*") and trait in self.apart for trait in kind.split(b"\n")):
+            return False
         if (question := (stored, kind, page == _HOME)) not in self._everywhere:
             unlike = set(stored.split(b"\n")).symmetric_difference(kind.split(b"\n")) - {b""}
             if not all(self.is_cleared(trait, page) for trait in unlike):
@@ -103,7 +107,7 @@ class Site:
             elif trait == ADDRESS:
                 self.closed[finding.page] = finding.time
             else:
-                self.apart[trait] = finding.page
+                self.apart[trait] = finding.time
 
     def _add(self, trait: bytes, pages: tuple[int, ...], finding: Finding) -> None:
         page = finding.page
@@ -123,6 +127,10 @@ class Site:
     def reopen(self, now: float) -> None:
         for page in [page for page, since in self.closed.items() if now - since > _CLOSED_FOR]:
             del self.closed[page]
+        for trait in [
+            t for t, since in self.apart.items() if now - since > _CLOSED_FOR and t.endswith(b"=*")
+        ]:
+            del self.apart[trait]
 
     def forget(self) -> None:
         """Entries that still refer to it are then shared with nobody."""
@@ -168,7 +176,7 @@ class Evidence:
                 Finding(host, for_files, page, (ADDRESS,), False, 0, at) for page, at in site.closed.items()
             )
             yield from (
-                Finding(host, for_files, page, (trait,), False, 0, 0) for trait, page in site.apart.items()
+                Finding(host, for_files, 0, (trait,), False, 0, at) for trait, at in site.apart.items()
             )
             for trait, pages in (*site.settled.items(), *site.unsettled.items()):
                 yield from (Finding(host, for_files, page, (trait,), True, 0, 0) for page in pages)

@@ -61,6 +61,17 @@ class Collapsing:
         if waiter.rounds > ALONE_AFTER + 1:
             return [self.pass_on(request, now, unshareable or Reason.PURGED)]
 
+        if unshareable and not request.cookies.left_out and not self._store.variants(request.key):
+            # As below, but quicker: on many sites this is most of what misses.
+            flight = Flight(
+                Kind.SOLO,
+                request,
+                now,
+                "uri-miss",
+                Waiter(request, waiter.rounds),
+                is_retry=waiter.has_failed,
+            )
+            return [self._refusal(request, now) or self.send(flight, now)]
         alone = profile.personal is not None or waiter.rounds >= ALONE_AFTER
         outsider = None if alone or waiter.has_failed else self._outsider_for(request, now)
         if not outsider and (unshareable or (entry is None and b"range" in profile.changing)):
@@ -156,8 +167,9 @@ class Collapsing:
             flight.leader and flight.leader.request,
             flight.stale and flight.stale.validators(),
         )
-        if flight.stale and flight.stale.asker:
-            validators = b""  # a 304 would leave the old bytes of a kept page, and any nonce in them
+        # A 304 would leave a kept page's old bytes and nonces, or pass one kind's copy off as another's.
+        if (stale := flight.stale) and (stale.asker or (stale.site and stale.kind != flight.request.kind)):
+            validators = b""
         self._flights.add(
             flight, fetch := Fetch(flight.kind, flight.request, now, self._origin, visitor, None, validators)
         )
@@ -233,7 +245,8 @@ class Collapsing:
         ):
             return None
         if variants := self._store.variants(request.key):
-            if variants[0].site is None:
+            is_shared = any(each.address is None for each in variants)
+            if variants[0].site is None or not (is_shared or self._may_repeat(request)):
                 return None
         elif (
             self._hit_for_miss.why_unshareable(request.subject)

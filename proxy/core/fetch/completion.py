@@ -25,6 +25,7 @@ from .steps import ALONE_AFTER, Announce, Answer, Ended, Prepare, Serve, Share, 
 from .verdicts import entry_of, verdict_on, why_unshared
 
 _PARTICULAR = ABOUT_THE_REQUEST | {400, 414}
+_CUT_SHORT_FOR = 600  # after this, a page that has lost its end tag is taken to be meant so
 _PASSING = (Reason.CODING, Reason.BUSY, Reason.EMPTY)  # the next answer may well be stored
 _NEVER_STORED = (Reason.DISABLED, Reason.RULE)
 
@@ -51,7 +52,9 @@ class Completion:
         flight = self._flights.of(fetch)
         assert flight
         flight.origin_time = now - flight.started
-        flight.response = bare = yield from self._read_cookies(flight, response, now)
+        flight.response = bare = response
+        if b"set-cookie" in response.values or self.policy.settings.cache.vary_cookies:
+            flight.response = bare = yield from self._read_cookies(flight, response, now)
         if flight.kind is Kind.PASS:
             if flight.request.line.writes and response.status < 400:
                 yield from self._invalidate(flight.request, response)
@@ -75,7 +78,8 @@ class Completion:
         if is_too_large(len(content), self.policy.settings.cache):
             return self.abandoned(fetch, Reason.TOO_LARGE, now)
         if flight.verdict.guessed and flight.response.is_page:
-            earlier = next((each.sample() for each in self._store.variants(flight.request.key)), None)
+            variants = self._store.variants(flight.request.key)
+            earlier = next((each.sample() for each in variants if now < each.expires + _CUT_SHORT_FOR), None)
             if is_faulty(Sample.of(flight.response, content), earlier):
                 return self.abandoned(fetch, Reason.EMPTY, now)
         return self.store(
@@ -107,7 +111,7 @@ class Completion:
         request, cookies = flight.request, self.policy.headers.cookies
         if given := set_cookies(response, now) if b"set-cookie" in response.values else []:
             cookies.learn(name for name, _ in given)
-        if flight.kind is not Kind.PASS:
+        if flight.kind is not Kind.PASS and self.policy.settings.cache.vary_cookies:
             status = flight.stale.status if flight.stale and response.status == 304 else response.status
             if self._defaults.learn(request, status, given, cookies):
                 yield Purge.of_page(request.profile.host, "/", prefix=True)
@@ -218,11 +222,17 @@ class Completion:
         assert flight.response
         known, subject, status = self._hit_for_miss, flight.request.subject, flight.response.status
         flight.verdict = reason
-        if flight.is_outsider and reason not in _PASSING:
+        if flight.is_outsider and (reason not in _PASSING or reason is Reason.EMPTY):
             known.mark_refused(flight.request, True, now)
         # What one visitor's credentials, range or oversized header brought back says nothing about the URL.
         particular = status in _PARTICULAR and not (status == 304 and flight.stale)
-        if flight.request.profile.personal is None and not particular:
+        is_news = (
+            flight.stale
+            or flight.is_outsider
+            or status != 200
+            or known.why_unshareable(subject) is not reason
+        )
+        if is_news and flight.request.profile.personal is None and not particular:
             if reason is not Reason.EMPTY:
                 yield from self._withdraw_if_gone(flight, status)
             if reason not in _PASSING:

@@ -38,7 +38,7 @@ class Flight:
     tier_statuses: frozenset[int] = frozenset()  # of the tier's records for its URL
     response: Response | None = None
     origin_time: float = 0.0
-    variants: tuple[bytes, ...] = ()  # of the varying cookies, for which its answer stands
+    variants: tuple[bytes, ...] = (b"",)  # of the varying cookies, for which its answer stands
 
     @property
     def reason(self) -> Reason | None:

@@ -22,7 +22,6 @@ def stamp(second: int) -> str:
     return f"{moment:%d}/{MONTHS[moment.month - 1]}/{moment:%Y:%H:%M:%S} +0000"
 
 
-@lru_cache(1024)
 def note(outcome: Outcome, reason: Reason | None, origin_time: float | None, media_type: str) -> str:
     origin = "-" if origin_time is None else f"{origin_time:.3f}"
     why = reason.token if reason else "-"

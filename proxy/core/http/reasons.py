@@ -64,5 +64,7 @@ class Reason(Enum):
     LOCAL_ONLY = "a status page is only for this machine, unless a rule in cache.rules has public = true"
     GONE = "the visitor hung up"
 
+    __hash__ = object.__hash__  # Enum's own is written in Python
+
     def __init__(self, _: str) -> None:
         self.token = self.name.lower().replace("_", "-")

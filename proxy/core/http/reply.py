@@ -49,10 +49,14 @@ class Reply:
 
     def aged(self, age: int, fields: Sequence[Field]) -> "Reply":
         """The same hit at a later second, with `fields` after the stored ones."""
-        return Reply(
-            self.status, fields, self.body, self.outcome, self.reason, self.origin_time, self.media_type,
-            self.phrase, self._stored, age,
-        )  # fmt: skip
+        reply = Reply.__new__(Reply)  # what __init__ works out is the same, and a busy site has many pages
+        reply.status, reply.phrase, reply.body = self.status, self.phrase, self.body
+        reply.outcome, reply.reason, reply.origin_time = self.outcome, self.reason, self.origin_time
+        reply.media_type, reply.is_page = self.media_type, self.is_page
+        reply.summary, reply.note = self.summary, self.note
+        reply.age, reply._stored, reply._own = age, self._stored, fields
+        reply.head = http1_head(self.status, self.phrase, self._stored + serialise(fields))
+        return reply
 
     def dated(self, moment: float) -> "Reply":
         """One of our own replies, with `moment` as its Date."""

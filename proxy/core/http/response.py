@@ -23,7 +23,12 @@ def _media_type(content_type: bytes) -> str:
     return found[0].decode().lower() if found else ""
 
 
-_MEDIA_TYPES = Memo(_media_type)
+def _ends_here(connection: bytes) -> frozenset[bytes]:
+    """A cookie stays one even if Connection names it: it must still keep the response out of the store."""
+    return HOP_BY_HOP | set(members(connection.lower())) - {b"set-cookie", b"cache-control", b"vary"}
+
+
+_MEDIA_TYPES, _ENDS_HERE = Memo(_media_type), Memo(_ends_here)
 
 
 class Response:
@@ -41,13 +46,7 @@ class Response:
         self.transfer_coding = coding and coding.lower()
         self.length = int(length) if length.isdigit() and coding is None else None
         self.framed = self.length is not None or coding is not None or status in BODILESS
-        # A cookie stays one even if Connection names it: it must still keep the response out of the store.
-        named = set(members(values.get(b"connection", b"").lower())) - {
-            b"set-cookie",
-            b"cache-control",
-            b"vary",
-        }
-        dropped = (HOP_BY_HOP | named if named else HOP_BY_HOP) & values.keys()
+        dropped = _ENDS_HERE[values.get(b"connection", b"")] & values.keys()
         self.fields = [field for field in fields if field[0].lower() not in dropped]
         for name in dropped:
             del values[name]

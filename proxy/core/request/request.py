@@ -25,7 +25,18 @@ _SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "TRACE", "PROPFIND", "REPORT", "SEARC
 
 
 class Line:
-    __slots__ = ("authority", "http11", "is_get", "method", "page", "reads", "target", "text", "tracked")
+    __slots__ = (
+        "authority",
+        "http11",
+        "is_get",
+        "method",
+        "page",
+        "reads",
+        "rule",
+        "target",
+        "text",
+        "tracked",
+    )
 
     def __init__(self, raw: bytes, page_of: PageOf = page_of) -> None:
         found = _LINE.fullmatch(raw)
@@ -46,6 +57,7 @@ class Line:
         if not target.startswith("/") and (self.method, target) != ("OPTIONS", "*"):
             raise BadRequest(400, "the request target is not a path")
         self.target = target
+        self.rule: tuple[object, str, Any] | None = None  # the policy's own note
         self.page = page_of(target)
         self.tracked = self.page != target
         self.is_get = self.method == "GET"
@@ -107,7 +119,7 @@ class Request:
 
     @property
     def key(self) -> Key:
-        return Key(self.profile.scheme, self.profile.host, self.line.page)
+        return tuple.__new__(Key, (self.profile.scheme, self.profile.host, self.line.page))  # no Python frame
 
     @property
     def subject(self) -> Subject:

@@ -18,6 +18,7 @@ _DEVICE_FIELDS = re.compile(
     rb"user-agent|sec-ch-ua.*|cloudfront-is-.*-viewer|(?:cf|x)-device-type|x-ua-device"
 )
 _COUNTRY_FIELDS = re.compile(rb".*(?:country|currency)(?:-code)?")
+_SYSTEM = re.compile(rb"Windows|Macintosh|Android")
 _TABLET = re.compile(rb"iPad|Tablet|Android(?!.*Mobi)")
 # Every browser sends these, or they are about the cache and not the page.
 _SAY_NOTHING = frozenset(
@@ -89,6 +90,8 @@ def _subject_of(name: bytes) -> bytes:
 
 def _device(agent: Agent) -> bytes:
     device = b"tablet" if _TABLET.search(agent.value[:512]) else b"phone" * agent.phone
+    if agent.person and (system := _SYSTEM.search(agent.value[:512])):
+        return (b"%b %b" % (device, system[0].lower())).strip()
     return device if agent.person else (b"robot " + device).strip()
 
 

@@ -11,6 +11,7 @@ from ..http.response import Response
 
 # Differences in origin time below this are noise.
 NOISE = 0.05
+_NEGLIGIBLE = 1e-6
 _SLOWER = 3
 _SHORTEST_PAUSE, _LONGEST_PAUSE, _LONGEST_ASKED = 1.0, 60.0, 3600.0
 
@@ -43,7 +44,8 @@ class Health:
         if response and turned_away and (wait := _asked(response, now)):
             self._stop(Trouble.ASKED, now + wait)
         failed = response is None or response.status >= 500 or turned_away
-        self._note(Trouble.FAILING, failed, flight, now)
+        if failed or self._pause or self._shares[Trouble.FAILING] > _NEGLIGIBLE:
+            self._note(Trouble.FAILING, failed, flight, now)
         if usual is not None and not failed:
             self._note(Trouble.SLOW, flight.origin_time > _SLOWER * usual + NOISE, flight, now)
 

@@ -16,6 +16,7 @@ from ..cache.policy import Policy
 from ..cache.purge import Purge
 from ..cache.store import Store
 from ..checks.runner import Runner
+from ..fetch.fetch import Kind
 from ..fetch.flights import Flights
 from ..fetch.steps import Ended
 from ..http.reasons import Outcome
@@ -89,7 +90,10 @@ class Warmer:
         self._crawler_hits.append((request, entry))
 
     def on_end(self, flight: Ended, now: float) -> None:
-        target, entry = self._fetcher.on_end(flight, now), flight.entry
+        target, entry = (
+            self._fetcher.on_end(flight, now) if flight.kind is Kind.WARMING else None,
+            flight.entry,
+        )
         if target is None and self._enabled and entry is not None and entry.is_page:
             target = self._fetched_for_request(flight, entry)
         if not flight.adopted:

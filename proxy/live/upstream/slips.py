@@ -20,7 +20,9 @@ def mended(head: bytes) -> bytes:
     llhttp judges the result, so lengths that differ are still refused."""
     if head.count(b"\n") != head.count(b"\r\n"):
         head = head.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
-    if first := _LENGTH.search(head):
+    _, _, rest = head.lower().partition(b"\ncontent-length:")
+    may_repeat = b"\ncontent-length:" in rest or b"," in rest[: rest.find(b"\r")]  # far quicker than a search
+    if may_repeat and (first := _LENGTH.search(head)):
         lengths = [each.strip(b" \t") for each in b",".join(_LENGTH.findall(head)).split(b",")]
         is_folded = b"\n " in head or b"\n\t" in head
         if len(lengths) > 1 and len(set(lengths)) == 1 and not is_folded:

@@ -195,8 +195,9 @@ def test_unlisted_cookies_that_make_no_difference_are_named():
 
 
 def test_one_addresss_scripts_share_by_header_names_but_not_by_the_part_that_they_ask_for():
-    site = Guessing(lambda asked: asked.headers.get("hx-target", "x-count" in asked.headers))
-    site.get("/", x_count=1)
+    site = Guessing(lambda asked: asked.headers.get("hx-target"))
+    site.start("/", x_count=1)
+    site.land()
 
     assert site.get("/", x_count=2).outcome is Outcome.HIT
     assert [part in site.get("/", hx_target=part).text for part in ("left", "right")] == [True, True]
@@ -239,3 +240,57 @@ def test_a_fault_during_a_check_blames_nothing_wrongly(fails_at):
     site.get("/", **FRENCH_PHONE)
 
     assert "address" not in found(site)["varies_by"] and not site.engine.checks.running
+
+
+def test_a_header_whose_value_matters_shares_nothing_even_at_one_address():
+    site = Guessing(lambda asked: asked.headers.get("x-customer"))
+
+    assert [name in site.get("/", x_customer=name).text for name in ("c-1001", "c-2002")] == [True, True]
+
+
+def test_every_visitor_of_an_action_reaches_the_origin_as_themselves():
+    site = Guessing()
+    site.settle_on(DESKTOP)
+    for number in range(4):
+        site.get("/unsubscribe?list=5", client=address(number), **DESKTOP)
+
+    assert [asked.client for asked in site.asked if "unsub" in asked.target] == list(map(address, range(4)))
+
+
+def test_one_kinds_copy_is_not_revalidated_for_another():
+    site = Guessing()
+    site.settle_on(DESKTOP, FRENCH_PHONE)
+    site.serves("/a", "Sown", last_modified="Wed, 01 Jan 2020 00:00:00 GMT")
+    site.get("/a", **DESKTOP)
+    site.advance(301)
+    site.get("/a", **FRENCH_PHONE)
+
+    assert not any("if-modified-since" in asked.headers for asked in site.asked)
+
+
+def test_a_cdns_own_header_is_not_blamed_when_either_of_two_traits_explains_a_difference():
+    site = Guessing(
+        lambda asked: "de" in asked.headers.get("accept-language", "") or "cf-ipcountry" in asked.headers
+    )
+    site.get("/", accept_language="de", cf_ipcountry="DE", x_amz_cf_id="a1==", accept="text/html")
+
+    assert found(site)["varies_by"] in (["language"], ["country"])
+
+
+def test_a_link_back_to_the_referer_is_not_blamed_on_a_cookie():
+    site = Guessing(lambda asked: asked.headers.get("referer", ""))
+    site.settle_on(DESKTOP)
+    for number in range(5):
+        site.get(f"/{number}", cookie="_ga=1", referer="http://site.example/from", **DESKTOP)
+
+    assert found(site)["varies_by"] == []
+
+
+def test_a_url_that_always_answers_with_nothing_is_asked_twice_only_once():
+    site = Guessing()
+    site.settle_on(DESKTOP)
+    site.serves("/count.php", "")
+    for number in range(10):
+        site.get("/count.php", client=address(number), **DESKTOP)
+
+    assert sum(asked.target == "/count.php" for asked in site.asked) == 11

@@ -324,4 +324,7 @@ def test_no_check_asks_for_what_is_spelt_like_an_action():
     site.get("/save", method="POST", referer="http://site.example/unsubscribe", **EDITOR)
     site.wait(10 * TTL)
 
-    assert site.fetches("/unsubscribe") == 2
+    assert [asked.client for asked in site.asked if asked.target == "/unsubscribe"] == [
+        "198.51.100.1",
+        "198.51.100.2",
+    ]
