@@ -63,9 +63,9 @@ def _time_zone(name: str) -> str:
 
 
 def _app(name: str) -> str:
-    if name not in PRESETS:
+    if name.lower() not in PRESETS:
         raise ValueError(f"there is no preset named {name!r}; choose from {', '.join(PRESETS)}")
-    return name
+    return name.lower()
 
 
 def _items(value: Any) -> Any:

@@ -250,6 +250,7 @@ class Server:
             "keeping": self.engine.keeping.figures(),
             "guesses": {
                 "check_fetches": self.engine.checks.fetches,
+                "checks_running": len(self.engine.checks.running),
                 "sites": guess_figures(self.engine.store.evidence, self.engine.policy.headers.cookies),
             },
             "model": self.trainer.figures(),

@@ -167,9 +167,8 @@ class Collapsing:
             flight.leader and flight.leader.request,
             flight.stale and flight.stale.validators(),
         )
-        # A 304 would leave a kept page's old bytes and nonces, or pass one kind's copy off as another's.
-        if (stale := flight.stale) and (stale.asker or (stale.site and stale.kind != flight.request.kind)):
-            validators = b""
+        if flight.stale and flight.stale.asker:
+            validators = b""  # a 304 would leave the old bytes of a kept page, and any nonce in them
         self._flights.add(
             flight, fetch := Fetch(flight.kind, flight.request, now, self._origin, visitor, None, validators)
         )

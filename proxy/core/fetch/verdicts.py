@@ -44,6 +44,8 @@ def entry_of(
     """`stale` is the copy whose content a 304 has confirmed."""
     request, recodable = flight.request, is_recodable(response, len(content), policy.settings)
     variant_key = variant_key_of(request, response, freshness, recodable, flight.is_outsider, flight.variants)
+    if stale and stale.site and freshness.guessed:
+        variant_key = variant_key._replace(kind=stale.kind)  # the bytes are still those of its kind
     # A 304 says nothing of what the whole page costs.
     cost = max(flight.origin_time, stale.origin_time) if stale else flight.origin_time
     entry = store.entry_of(

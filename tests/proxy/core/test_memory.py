@@ -33,7 +33,7 @@ class Everywhere(dict):
         return self["/"]
 
 
-def site_serving(body="", **headers):
+def site_serving(body="Sown", **headers):
     site = Bench(cache={"max_size": "1MiB", "page_ttl": 60})
     site.routes = Everywhere()
     site.serves("/", lambda _: page(body, **headers))

@@ -15,9 +15,9 @@ import trustme
 from forecache.config.state import StateFolder
 from forecache.model.history.locks import sole_use
 from support.bench import page
+from support.command import forecache
 from support.origin import Origin
 from support.proxy import FORECACHE, until
-from support.warming import model_of
 
 
 def refusal(tmp_path, *flags, **environment):
@@ -201,7 +201,8 @@ def test_an_https_origin_that_closes_early_loses_a_slow_visitor_nothing(tmp_path
 def test_a_trainer_killed_at_work_leaves_the_old_model_and_a_later_one_succeeds(tmp_path, origin, start):
     state = StateFolder(tmp_path / "site" / "state")
     state.path.mkdir(parents=True)
-    model_of([["/", "/a"]] * 5).save(state.model)
+    (visits := tmp_path / "visits.txt").write_text("/ /a\n" * 5)
+    assert forecache("train", "--sessions", visits, "--state", state.path).returncode == 0
     before = state.model.read_bytes()
     origin.otherwise = lambda _: page("page")
     with sole_use(state, "training.lock"):  # holds the trainer in mid-run

@@ -6,7 +6,7 @@ from itertools import count
 import pytest
 
 from forecache.proxy.core.checks.report import guess_figures
-from forecache.proxy.core.evidence.evidence import SETTLING_PAGES
+from forecache.proxy.core.evidence.evidence import SETTLING_PAGES, Finding
 from forecache.proxy.core.http.reasons import Outcome, Reason
 from support.bench import page
 from support.guessing import DESKTOP, FRENCH_PHONE, OUTSIDER, Guessing, address
@@ -257,15 +257,18 @@ def test_every_visitor_of_an_action_reaches_the_origin_as_themselves():
     assert [asked.client for asked in site.asked if "unsub" in asked.target] == list(map(address, range(4)))
 
 
-def test_one_kinds_copy_is_not_revalidated_for_another():
+def test_a_304_does_not_make_one_kinds_copy_anothers():
     site = Guessing()
     site.settle_on(DESKTOP, FRENCH_PHONE)
     site.serves("/a", "Sown", last_modified="Wed, 01 Jan 2020 00:00:00 GMT")
     site.get("/a", **DESKTOP)
     site.advance(301)
-    site.get("/a", **FRENCH_PHONE)
+    site.serves("/a", status=304)
+    assert site.get("/a", **FRENCH_PHONE).outcome is Outcome.REVALIDATED
 
-    assert not any("if-modified-since" in asked.headers for asked in site.asked)
+    site.engine.note(Finding("site.example", False, 0, (b"language=fr-fr",), False, 0, site.now))
+    site.serves("/a", "Semé")
+    assert site.get("/a", **FRENCH_PHONE).text == "Semé"
 
 
 def test_a_cdns_own_header_is_not_blamed_when_either_of_two_traits_explains_a_difference():

@@ -76,8 +76,10 @@ def test_no_node_hints_or_lends_what_is_purged_absent_or_kept_to_another_visitor
     home = share(a, "/")
     share(a, "/next")
     a.purge(prefix="/ne")
-    origin.serves("/office", "For the office", last_modified="Mon, 01 Jan 2024 00:00:00 GMT")
+    office = page("For the office", last_modified="Mon, 01 Jan 2024 00:00:00 GMT")
+    origin.serves("/office", lambda seen: office if seen.client == "127.0.0.9" else page("No", 403))
     share(a, "/office", client="127.0.0.9")
+    until(lambda: len(origin.fetches("/office")) > 1 and not a.stats()["guesses"]["checks_running"])
     share(a, "/public")
     fetches = len(origin.seen)
 

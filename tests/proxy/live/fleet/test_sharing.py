@@ -86,11 +86,12 @@ def test_a_guess_for_one_address_never_reaches_an_outsider_on_another_node(trio)
 def test_a_guess_is_checked_as_an_outsider_once_for_the_whole_fleet(trio):
     a, b, c = trio.nodes
     trio.origin.serves("/guessed", "open")
-    a.get("/guessed", client="127.0.0.2")
-    until(lambda: all(node.stats()["guesses"]["sites"] for node in (b, c)))
-    assert b.get("/guessed", client="127.0.0.3").text == "open"
-    assert c.get("/guessed", client="127.0.0.4").is_hit
-    assert a.get("/guessed", client="127.0.0.5").text == "open"
+    host = "guessed.example"
+    a.get("/guessed", client="127.0.0.2", host=host)
+    until(lambda: all(host in str(node.stats()["guesses"]["sites"]) for node in (b, c)))
+    assert b.get("/guessed", client="127.0.0.3", host=host).text == "open"
+    assert c.get("/guessed", client="127.0.0.4", host=host).is_hit
+    assert a.get("/guessed", client="127.0.0.5", host=host).text == "open"
     assert [seen.client for seen in trio.origin.fetches("/guessed")] == ["127.0.0.2", "192.0.2.1"]
 
 
