@@ -15,6 +15,7 @@ from ..core.http.response import Response
 from ..core.request.framing import BadRequest
 from ..core.request.profile import Key, Profile
 from ..core.request.request import Line, Referrer, Request
+from ..core.request.traits import traits_in
 from .rows import Warming
 from .stage import FetchTime
 
@@ -40,7 +41,7 @@ class WithKeeping(Warming):
     def view(self, request: Request) -> Reply | None:
         if self.engine.store.evidence.known(request) is None:
             for page in ("/", *map(str, range(SETTLING_PAGES))):
-                traits = (ADDRESS, *request.kind.split())
+                traits = (ADDRESS, *traits_in(request.kind))
                 self.engine.note(
                     Finding(request.profile.host, request.line.is_file, number_of(page), traits, True, 0, 0)
                 )

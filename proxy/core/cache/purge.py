@@ -54,7 +54,7 @@ def _split(url: str, base: str = "") -> SplitResult:
         urlsplit.cache_clear()  # type: ignore[attr-defined]  # it keeps 128 URLs, whatever their length
 
 
-def _target_of(url: SplitResult) -> str:
+def target_of(url: SplitResult) -> str:
     return (url.path or "/") + (f"?{url.query}" if url.query else "")
 
 
@@ -90,7 +90,7 @@ class Purge:
             if parts.scheme not in ("http", "https") or not parts.hostname:
                 raise ValueError(f"{url!r} is neither a path nor an http or https URL")
             host = parts.netloc.rpartition("@")[2].encode("idna").decode().lower()
-            url = _target_of(parts)
+            url = target_of(parts)
         return cls.of_target(host, url.partition("#")[0], page_of, prefix, soft)
 
     @classmethod
@@ -123,7 +123,7 @@ class Purge:
             except ValueError:
                 continue
             if url.netloc.lower() == host:
-                pages.add(page_of(_target_of(url)))
+                pages.add(page_of(target_of(url)))
         return [cls.of_page(host, page) for page in pages]
 
     def covers(self, key: Key, tags: bytes = b"") -> bool:

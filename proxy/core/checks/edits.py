@@ -11,7 +11,7 @@ from ....model.pages import PageOf
 from ....model.visits.kinds import LONGEST_PAGE
 from ..cache.actions import may_act
 from ..cache.entry import Entry
-from ..cache.purge import Purge
+from ..cache.purge import Purge, target_of
 from ..cache.store import Store
 from ..fetch.flights import Flights
 from ..fetch.steps import Announce, Steps
@@ -46,7 +46,7 @@ class Edits:
         with suppress(ValueError):
             came_from = urlsplit(request.referrer.value.decode())
             if came_from.netloc.lower() == host and len(came_from.path + came_from.query) <= LONGEST_PAGE:
-                page = page_of((came_from.path or "/") + f"?{came_from.query}" * bool(came_from.query))
+                page = page_of(target_of(came_from))
                 keys.add(Key(scheme, host, page))
         if homes:
             self._writers[request.client] = now

@@ -19,7 +19,7 @@ from ..fetch.steps import Ended, Steps, Waiter
 from ..http.reasons import Reason
 from ..request.outsider import OUTSIDER, outsider_profile, outsider_request
 from ..request.request import Request
-from ..request.traits import subject_of, subjects_in
+from ..request.traits import subject_of, subjects_in, traits_in
 from .runner import Check, Compare, Probe, Refresh, Release, Runner
 
 _ROUNDS = 3  # fetches on each side before a difference is believed
@@ -237,7 +237,7 @@ class Guesses:
         # A banned address or robot says nothing of a page that any outsider may have.
         difference = own and own.head[0] not in (401, 403) and (yield Compare([own], [entry.sample()]))
         if difference and difference.real:
-            traits = [trait for trait in request.kind.split(b"\n") if trait and trait not in site.apart]
+            traits = [trait for trait in traits_in(request.kind) if trait not in site.apart]
             yield from self._check(request, site, _testable(traits, entry), entry.vary, [own])
 
     def _sample_cookies(self, passed: Fetch, site: Site, traits: list[bytes]) -> Check:
@@ -287,7 +287,7 @@ def _charged(site: Site, check: Check) -> Check:
 
 
 def _lacking(request: Request, outsider: Request) -> list[bytes]:
-    return sorted(set(request.kind.split(b"\n")) - {b"", *outsider.kind.split(b"\n")})
+    return sorted(set(traits_in(request.kind)).difference(traits_in(outsider.kind)))
 
 
 def _testable(traits: list[bytes], entry: Entry) -> list[bytes]:

@@ -45,6 +45,10 @@ class _Page:
     is_restless: bool = False  # its text or a form's token differs between two fetches a moment apart
     noise: tuple[int, ...] = ()  # the markup that does
 
+    @property
+    def is_steady(self) -> bool:
+        return not self.is_restless and self.strikes < _TOO_OFTEN
+
 
 class Keeping:
     def __init__(
@@ -94,8 +98,8 @@ class Keeping:
             new.asked = new.born - new.origin_time if flight.adopted else flight.started
             if new.address is None and request.client == OUTSIDER and self._may_keep(request):
                 new.asker = request
-                if host := self._host(new.key.host, new.site, now):
-                    yield from self._runner.start(new, self._judge(host, old, new, now), new.size, now)
+                host = self._host(new.key.host, new.site, now)
+                yield from self._runner.start(new, self._judge(host, old, new, now), new.size, now)
 
     def note(self, unchanged: Unchanged) -> None:
         if host := self._hosts.get(unchanged.host):
@@ -125,7 +129,7 @@ class Keeping:
 
     def _recheck(self, entry: Entry, now: float) -> object:
         assert entry.asker
-        return self._collapsing.recheck(entry.asker.for_page(entry.key.page, now), entry, now)
+        return self._collapsing.check(entry.asker.for_page(entry.key.page, now), entry, now)
 
     def _after_pass(self, flight: Ended, now: float) -> Steps:
         request, response, policy = flight.request, flight.response, self._policy
@@ -148,7 +152,7 @@ class Keeping:
         ttl = self._policy.rule(request).ttl
         return (ttl is None or ttl >= self._period) and not may_act(request.line.page)
 
-    def _host(self, name: str, site: Site, now: float) -> KeptHost | None:
+    def _host(self, name: str, site: Site, now: float) -> KeptHost:
         if (host := self._hosts.get(name)) is None:
             if len(self._hosts) >= _MOST_HOSTS:
                 gone = self._hosts.pop(min(self._hosts, key=lambda each: len(self._hosts[each].entries)))
@@ -173,8 +177,7 @@ class Keeping:
         before = old.sample() if old and (is_evidence or old.kept_answers) else None
         difference = (yield Compare([before], [sample], volatile)) if before else Difference()
         has_changed = difference is None or any(hash(part) not in page.noise for part in difference.real)
-        was_steady = not page.is_restless and page.strikes < _TOO_OFTEN
-        if (has_changed and was_steady) or (known is None and _needs_proof(host, sample)):
+        if (has_changed and page.is_steady) or (known is None and _needs_proof(host, sample)):
             yield Charge()
             again = yield Probe(new.asker)
             if not (difference := again and (yield Compare([before or sample], [sample, again], volatile))):
@@ -196,7 +199,7 @@ class Keeping:
             host.answered(old.kept_answers, is_old)
         if is_evidence:
             page.strikes = min(max(page.strikes + (_CHANGE if has_changed else -1), 0), _MOST_STRIKES)
-        if not page.is_restless and page.strikes < _TOO_OFTEN:
+        if page.is_steady:
             new.allowance, host.entries[new] = host.allowance, None
         if old and is_evidence and old.allowance:
             yield from self._weigh(host, old, new, has_changed, now)

@@ -158,7 +158,7 @@ class Runner:
         self.fetches += type(need) in (Probe, Refresh)
         if type(need) is Refresh:
             self.awaited[need.request] = run
-            return self._collapsing.refresh(need.request, now)
+            return self._collapsing.check(need.request, None, now)
         run.wants_any = type(need) is Probe and need.is_document
         if type(need) is Probe:
             need = Fetch(Kind.PROBE, need.request, now, self.policy.settings.origin or "")

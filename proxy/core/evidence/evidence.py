@@ -9,6 +9,7 @@ from cachetools import LRUCache
 
 from ..request.outsider import OUTSIDER
 from ..request.request import Request
+from ..request.traits import traits_in
 
 ADDRESS, COOKIE = b"address", b"cookie "
 """Traits besides a kind's: coming from a visitor and not an outsider, and having the cookie so named."""
@@ -63,10 +64,10 @@ class Site:
         """Whether a copy of this page that was fetched for the `stored` kind may answer the request."""
         kind = request.profile.kind(self.for_files)
         # The value of such a header matters and is in no key, so not even one address may share a copy.
-        if is_own and any(trait.endswith(b"=*") and trait in self.apart for trait in kind.split(b"\n")):
+        if is_own and any(trait.endswith(b"=*") and trait in self.apart for trait in traits_in(kind)):
             return False
         if (question := (stored, kind, page == _HOME)) not in self._everywhere:
-            unlike = set(stored.split(b"\n")).symmetric_difference(kind.split(b"\n")) - {b""}
+            unlike = set(traits_in(stored)).symmetric_difference(traits_in(kind))
             if not all(self.is_cleared(trait, page) for trait in unlike):
                 return False
             if all(trait in self.settled and self.is_cleared(trait, page) for trait in (*unlike, ADDRESS)):
@@ -92,11 +93,11 @@ class Site:
         return page not in self.closed and self.is_cleared(ADDRESS, page)
 
     def open_questions(self, kind: bytes, page: int) -> list[bytes]:
-        return [t for t in kind.split(b"\n") if t and t not in self.apart and not self.is_cleared(t, page)]
+        return [t for t in traits_in(kind) if t not in self.apart and not self.is_cleared(t, page)]
 
     def class_of(self, kind: bytes) -> bytes:
         """The kind, less the traits that the site is known not to tell apart."""
-        return b"\n".join(trait for trait in kind.split(b"\n") if trait not in self.settled)
+        return b"\n".join(trait for trait in traits_in(kind) if trait not in self.settled)
 
     def note(self, finding: Finding) -> None:
         self._everywhere.clear()

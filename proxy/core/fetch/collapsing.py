@@ -112,16 +112,12 @@ class Collapsing:
             flight.like = like
             yield self._launch(flight, request)
 
-    def refresh(self, outsider: Request, now: float) -> Fetch | Lookup:
-        """Fetches the whole page. A 304 could pass another kind's stored copy off as this one's."""
-        flight = self._flight(Kind.CHECK, outsider, now)
-        flight.stale = None
-        return self._launch(flight, outsider)
+    def check(self, outsider: Request, replaced: Entry | None, now: float) -> Fetch | Lookup:
+        """Fetches the whole page, since a 304 could pass another kind's stored copy off as this one's.
 
-    def recheck(self, outsider: Request, entry: Entry, now: float) -> Fetch | Lookup:
-        """Fetches a stored page again from the origin itself, since a tier's record may be as old."""
+        To replace a copy it asks the origin itself, since a tier's record may be as old."""
         flight = self._flight(Kind.CHECK, outsider, now)
-        flight.stale = entry
+        flight.stale = replaced
         return self._launch(flight, outsider)
 
     def would_send_outsider(self, request: Request, entry: Entry | None, now: float) -> bool:

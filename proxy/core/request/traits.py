@@ -32,8 +32,12 @@ _ABOUT_A_PLACE = re.compile(rb"cf-|cloudfront-|.*(?:geo|-ip-|appengine)")
 _A_CHOICE = re.compile(rb"[A-Za-z_-]{1,16}")  # unlike a counter or a request's own number
 
 
+def traits_in(kind: bytes) -> list[bytes]:
+    return kind.split(b"\n") if kind else []
+
+
 def browser_traits(kind: bytes) -> tuple[bytes, ...]:
-    return tuple(trait for trait in kind.split(b"\n") if trait and not trait.startswith(_HEADER))
+    return tuple(trait for trait in traits_in(kind) if not trait.startswith(_HEADER))
 
 
 def is_about_the_browser(name: bytes) -> bool:

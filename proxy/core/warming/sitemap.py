@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from ..cache.actions import may_act
+from ..cache.purge import target_of
 from ..checks.keeping import Charge
 from ..checks.runner import Check, Probe
 from ..http.codings import GZIP, decode
@@ -63,7 +64,7 @@ def _read(outsider: Request, path: str, longest: int) -> Generator[object, Any, 
 def _path_on(host: str, url: str) -> str | None:
     with suppress(ValueError):
         parts = urlsplit(url)
-        path = (parts.path or "/") + f"?{parts.query}" * bool(parts.query)
+        path = target_of(parts)
         if parts.netloc.lower() == host and len(path) <= _LONGEST_PATH:
             return quote(path, safe=punctuation)
     return None
